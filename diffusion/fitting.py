@@ -5,7 +5,8 @@ from collections import Counter
 from itertools import pairwise
 
 from diffusion.api import WINDOW_CHARACTERS, Lines
-from diffusion.syntax import Syntax, language_name
+from diffusion.languages import language_of
+from diffusion.syntax import Syntax
 
 _PAIRS = {"(": ")", "[": "]", "{": "}"}
 _STRING = re.compile(r"""("|'|`)(?:\\.|(?!\1)[^\\\n])*\1""")
@@ -13,8 +14,6 @@ _FUNCTION = re.compile(
     r"\b(def|function|func|fn)\b.*[:{)]$|=> *\{$"
     r"|^(?!\W*(if|else|for|while|switch|catch)\b).*\) *\{$"
 )
-_UNTERMINATED = ("python", "py", "pyi", "go", "lua")
-_TABBED = ("go", "make", "makefile", "gnumakefile", "mk")
 
 
 class Place:
@@ -36,8 +35,8 @@ class Place:
         self._below = [line for line in below.split("\n") if line.strip()]
         indents = [indent_of(line) for line in self._above + self._below]
         starts = Counter(indent[0] for indent in indents if indent)
-        tabbed = language_name(language) in _TABBED
-        self._no_semicolons = language_name(language) in _UNTERMINATED and not any(
+        tabbed = language_of(language).tabs
+        self._no_semicolons = not language_of(language).semicolons and not any(
             line.endswith(";") for line in self._above + self._below
         )
         self._tabs = tabbed or starts["\t"] > starts[" "]

@@ -3,9 +3,10 @@
 import importlib
 import re
 from functools import cache
-from pathlib import PurePath
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
+
+from diffusion.languages import language_of
 
 REACH = 4096
 """Characters parsed on each side of the hole."""
@@ -13,45 +14,18 @@ REACH = 4096
 LONGEST_LINE = 160
 """Longer lines are data or minified code."""
 
-# Each grammar's module and function, with its language ids and file endings.
-GRAMMARS = {
-    ("python", "language"): ("python", "py", "pyi", "pyw"),
-    ("javascript", "language"): ("javascript", "javascriptreact", "js", "jsx", "mjs", "cjs"),
-    ("typescript", "language_typescript"): ("typescript", "ts", "mts", "cts"),
-    ("typescript", "language_tsx"): ("typescriptreact", "tsx"),
-    ("go", "language"): ("go",),
-    ("rust", "language"): ("rust", "rs"),
-    ("c", "language"): ("c", "h"),
-    ("cpp", "language"): ("cpp", "cc", "cxx", "hpp", "hh"),
-    ("java", "language"): ("java",),
-    ("lua", "language"): ("lua",),
-}
-
-
-_COMMENTS = {
-    "#": (
-        *("python", "py", "pyi", "pyw", "ruby", "rb", "perl", "pl", "r", "julia", "jl", "elixir"),
-        *("shellscript", "sh", "bash", "zsh", "yaml", "yml", "toml", "make", "makefile"),
-    ),
-    "--": ("lua", "sql", "haskell", "hs"),
-}
 _DANGLING = re.compile(r"([-+/%=]|\b(in|is|if|and|or|not|for|while))$")
 _ENCLOSING = re.compile(r"comment|string|list|parenthes|tuple|dictionary|set|generator|parameters")
 _FUNCTION = re.compile(r"(function|method)_(definition|declaration|item|expression)|arrow_function")
 
 
-def language_name(language: str | None) -> str:
-    """Reduce a language id or a file name to the word that tables are keyed by."""
-    return PurePath(language or "").name.lower().rpartition(".")[2]
-
-
 def has_grammar(language: str) -> bool:
-    return any(language_name(language) in names for names in GRAMMARS.values())
+    return language_of(language).grammar is not None
 
 
 def code_lines(language: str, text: str) -> list[tuple[int, int]]:
     """Return the spans of the lines that start with code, not in a comment or a long string."""
-    grammar = _grammar(language_name(language))
+    grammar = _grammar(language)
     assert grammar is not None
     root = Parser(grammar[0]).parse(text.encode()).root_node
     spans, start, start_byte = [], 0, 0
@@ -76,13 +50,12 @@ class Syntax:
     """Parses the text around one hole with a fill in it. An unknown language has no errors."""
 
     def __init__(self, language: str | None, prefix: str, suffix: str) -> None:
-        self._grammar = _grammar(language_name(language))
+        self._grammar = _grammar(language)
         self._prefix = _from_outermost_line(prefix).encode()
         self._suffix = _to_outermost_line(suffix).encode()
         self._errors: dict[str, int] = {}
-        name = language_name(language)
-        self._python = name in GRAMMARS["python", "language"]
-        self.comment = next((sign for sign, names in _COMMENTS.items() if name in names), "//")
+        self._python = language_of(language).name == "python"
+        self.comment = language_of(language).line_comment
         """What starts a line's comment."""
 
     def errors(self, fill: str) -> int:
@@ -186,8 +159,9 @@ def _load(module: str, function: str) -> tuple[Language, Query, Query]:
     return language, errors, Query(language, "(identifier) @name")
 
 
-def _grammar(name: str) -> tuple[Language, Query, Query] | None:
-    return next((_load(*grammar) for grammar, names in GRAMMARS.items() if name in names), None)
+def _grammar(language: str | None) -> tuple[Language, Query, Query] | None:
+    grammar = language_of(language).grammar
+    return _load(*grammar) if grammar else None
 
 
 def _depth(line: bytes) -> int:

@@ -3,8 +3,9 @@ import pytest
 from diffusion.agreement import agreed_lead
 from diffusion.api import Candidate
 from diffusion.fitting import Place
+from diffusion.languages import LANGUAGES
 from diffusion.names import Names
-from diffusion.syntax import GRAMMARS, Syntax
+from diffusion.syntax import Syntax
 
 
 def place(text, language="python"):
@@ -101,7 +102,9 @@ SNIPPETS = {
 }
 
 
-@pytest.mark.parametrize("names", GRAMMARS.values(), ids=lambda names: names[0])
+@pytest.mark.parametrize(
+    "names", [each.names for each in LANGUAGES if each.grammar], ids=lambda names: names[0]
+)
 def test_every_grammar_tells_a_broken_fill(names):
     for language in (names[0], f"folder/file.{names[-1].upper()}"):
         syntax = Syntax(language, *SNIPPETS[names[0]].split("▮"))
