@@ -38,6 +38,8 @@ class Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A language id or a file name, for the syntax check."""
     automatic: bool = False
     """Answer only with what the engine is sure of."""
+    plain: bool = False
+    """Suggest only text to insert, for a caller that cannot replace closers or move the cursor."""
     lines: Lines = "auto"
     effort: Effort = "medium"
     steps: Annotated[int, Meta(ge=1)] | None = None
@@ -52,14 +54,42 @@ class Candidate(Struct, frozen=True):
     score: float
     """The candidate's share of the evidence, from 0 to 1."""
     adds_syntax_error: bool
+    truncated: bool = False
+    """Whether a limit on length, passes or time ended it before the model did."""
+
+
+class Suggestion(Struct, frozen=True):
+    """An edit at the cursor. It removes nothing but closers, which its text has again."""
+
+    text: str
+    replaces: Annotated[int, Meta(ge=0)] = 0
+    """How many characters after the cursor it takes the place of."""
+    after_cursor: Annotated[int, Meta(ge=0)] = 0
+    """How many closers at the end of the text the cursor is left before."""
+
+    @property
+    def typed(self) -> str:
+        """Return the text up to where the cursor is left."""
+        return self.text[: len(self.text) - self.after_cursor]
+
+    def reduced(self, following: str) -> "Suggestion":
+        """Leave alone those of the characters `following` the cursor that would not change."""
+        text, replaces, after_cursor = self.text, self.replaces, self.after_cursor
+        while replaces and after_cursor and text[-1] == following[replaces - 1]:
+            text, replaces, after_cursor = text[:-1], replaces - 1, after_cursor - 1
+        if text == following[:replaces]:
+            return Suggestion("")
+        return Suggestion(text, replaces, after_cursor)
 
 
 class Reply(Struct, frozen=True):
     model: str
     fill: str
-    """What to show: the best candidate or, for an automatic request, as much as is sure."""
+    """What to insert: the best candidate or, for an automatic request, as much as is sure."""
     lead: str
-    """The leading words on which the candidates agree."""
+    """The leading words of the best candidate that are sure."""
+    suggestions: list[Suggestion]
+    """What an editor shows, best first."""
     candidates: list[Candidate]
     context_tokens: int
     passes: int

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
+from functools import cached_property
 from itertools import pairwise
 
 from diffusion.api import WINDOW_CHARACTERS, Lines
+from diffusion.brackets import Brackets
 from diffusion.languages import language_of
+from diffusion.lexer import PAIRS
 from diffusion.syntax import Syntax
 
-_PAIRS = {"(": ")", "[": "]", "{": "}"}
 _STRING = re.compile(r"""("|'|`)(?:\\.|(?!\1)[^\\\n])*\1""")
 _FUNCTION = re.compile(
     r"\b(def|function|func|fn)\b.*[:{)]$|=> *\{$"
@@ -30,13 +32,14 @@ class Place:
         if not self.line_end:
             self.suffix = "\n" + below
         self.syntax = Syntax(language, self.prefix, self.suffix)
+        self._language = language_of(language)
 
         self._above = [line for line in self.prefix.split("\n")[:-1] if line.strip()]
         self._below = [line for line in below.split("\n") if line.strip()]
         indents = [indent_of(line) for line in self._above + self._below]
         starts = Counter(indent[0] for indent in indents if indent)
-        tabbed = language_of(language).tabs
-        self._no_semicolons = not language_of(language).semicolons and not any(
+        tabbed = self._language.tabs
+        self._no_semicolons = not self._language.semicolons and not any(
             line.endswith(";") for line in self._above + self._below
         )
         self._tabs = tabbed or starts["\t"] > starts[" "]
@@ -45,6 +48,10 @@ class Place:
             self._tabs = self.line_start.startswith("\t")
         steps = Counter(len(b) - len(a) for a, b in pairwise(indents) if "\t" not in a + b)
         self._width = max((4, 2, 3, 8), key=steps.__getitem__)
+
+    @cached_property
+    def brackets(self) -> Brackets:
+        return Brackets(self._language, self.prefix, self.suffix)
 
     @property
     def is_whole_body(self) -> bool:
@@ -71,7 +78,7 @@ class Place:
     def tidy(self, fill: str, whole: bool = True) -> str:
         """Indent a fill, or the start of one, as the file is. A whole one repeats nothing."""
         fill = self._reindented(fill)
-        if self.line_start.isspace() and self._deep_enough:
+        if self.line_start.isspace() and self._deep_enough and not self.brackets.in_prose(""):
             fill = fill.lstrip(" \t")
         if not whole:
             return fill
@@ -80,7 +87,7 @@ class Place:
             needed = fill.strip() or self.syntax.errors(fill) < self.syntax.errors("")
             return fill if needed else ""
         if self._no_semicolons:
-            fill = re.sub(r"(?m);$", "", fill)
+            fill = self._without_semicolons(fill)
         return self._without_next_lines(fill.rstrip())
 
     def repeats(self, fill: str) -> int:
@@ -97,11 +104,16 @@ class Place:
         """Count the fill's lines up to the first that leaves the cursor's block."""
         depth = len(indent_of(self.line_start + self.tidy(parts[0], whole=False)))
         for count, line in enumerate(parts[1:], 1):
-            if line.strip() and len(indent_of(line)) < depth:
-                in_string = self.syntax.in_string("\n".join(parts), len("\n".join(parts[:count])))
-                if not in_string:
-                    return count
+            dedented = line.strip() and len(indent_of(line)) < depth
+            if dedented and not self.brackets.in_prose("\n".join([*parts[:count], ""])):
+                return count
         return len(parts)
+
+    def _without_semicolons(self, fill: str) -> str:
+        def kept(found: re.Match[str]) -> str:
+            return ";" * self.brackets.in_prose(fill[: found.start()])
+
+        return re.sub(r"(?m);$", kept, fill)
 
     def _without_line_end(self, fill: str) -> str:
         """Cut the fill's end where it only repeats what follows the cursor."""
@@ -127,7 +139,7 @@ class Place:
     def unmatched(self, fill: str) -> int:
         """Count the quotes and brackets that have no partner on the line, with this fill in it."""
         code = _STRING.sub("", self.line_start + fill + self.line_end)
-        brackets = sum(abs(code.count(left) - code.count(right)) for left, right in _PAIRS.items())
+        brackets = sum(abs(code.count(left) - code.count(right)) for left, right in PAIRS.items())
         return brackets + sum(quote in code for quote in "\"'`")
 
     def _without_next_lines(self, fill: str) -> str:
@@ -146,7 +158,7 @@ class Place:
             indent = found[0]
             foreign = indent.startswith(" ") if self._tabs else "\t" in indent
             mid_line = found.start() == 0 and self.line_start.strip()
-            if not foreign or mid_line or self.syntax.in_string(fill, found.start()):
+            if not foreign or mid_line or self.brackets.in_prose(fill[: found.start()]):
                 return indent
             spaces = indent.expandtabs(self._width)
             if not self._tabs:

@@ -173,7 +173,9 @@ class Growth(Search):
             waiting.sort(key=self._promise, reverse=True)
             del waiting[4 * self.budget.width :]
             if rows > self.budget.rows:
-                waiting = [] if rows > 1.6 * self.budget.rows and self.votes else waiting[:1]
+                del waiting[1:]
+            if rows > 1.6 * self.budget.rows:
+                waiting = [canvas for canvas in waiting if self._leads(canvas)]
             finished = [self._paths[fill] for fill in self.finalists()]
             self.canvases[:] = dict.fromkeys(finished + waiting)
             for canvas in self.canvases:
@@ -181,6 +183,7 @@ class Growth(Search):
             yield
         for canvas in waiting[:1]:
             # The passes or the time ran out.
+            self.unfinished.add(self.place.tidy(canvas.fill()))
             self._vote(canvas, [canvas.text], sum(canvas.chances()))
 
     def finalists(self) -> list[str]:
@@ -248,6 +251,17 @@ class Growth(Search):
         may_end = not (self._one_line or self.place.line_end or canvas.least)
         may_end = may_end and bool(canvas.text.strip())
         return canvas.forks(self.hole.vocabulary.line_feeds if may_end else None)
+
+    def _leads(self, canvas: OpenCanvas) -> bool:
+        """Tell whether an unfinished canvas is likelier, or more promising, than every fill."""
+        likelihood, promise, fills = (
+            math.exp(sum(canvas.chances())),
+            self._promise(canvas),
+            self.votes,
+        )
+        return all(likelihood > fills[f] for f in fills) or all(
+            promise > self._merit(f) for f in fills
+        )
 
     def _promise(self, canvas: OpenCanvas) -> float:
         return sum(canvas.chances()) + self._allowance(canvas, canvas.fill())

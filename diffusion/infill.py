@@ -16,6 +16,7 @@ from diffusion.hole import Hole, HoleCanvas
 from diffusion.lengths import LengthSearch
 from diffusion.line import MARGIN, LineContext, LineContexts
 from diffusion.model import Model
+from diffusion.offer import Offer
 from diffusion.sampler import Policy
 from diffusion.search import Search
 
@@ -73,12 +74,10 @@ def infill_steps(model: Model, lines: LineContexts, request: Request, stop: Even
     hurried = len(fills) == 1 or (deadline and time.monotonic() > deadline)
     signals = ranking.gather(search, fills, None if hurried else context)
     candidates = ranking.rank(signals, search.weights, search.place)
-    lead = search.lead(candidates)
+    offer = Offer.of(request, search.place, candidates, search.lead(candidates), search.unfinished)
     yield Reply(
         model=model.name,
-        fill=lead if request.automatic else candidates[0].text,
-        lead=lead,
-        candidates=candidates,
+        **offer._asdict(),
         context_tokens=len(hole.prefix) + len(hole.suffix),
         passes=context.passes,
         seconds=round(time.monotonic() - started, 3),

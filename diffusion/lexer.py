@@ -16,7 +16,7 @@ _COMMON = r"(?P<opener>[(\[{])|(?P<closer>[)\]}])|(?P<line>\n)"
 _QUOTE = r"(?P<quote>[\"'`])"
 _INDENT = re.compile(r"[ \t]*")
 _MORE_BRACES = re.compile(r"[ \t]+\}")
-_LINE_END = re.compile(r"[ \t]*(?:\n|(?<=\s)(?://|#|--) )")
+_LINE_END = re.compile(r"[ \t]*(?:\n|\Z|(?<=\s)(?://|#|--) )")
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ Signals = dict[str, dict[str, float]]
 def gather(search: Search, fills: Sequence[str], denoise: Denoiser | None) -> Signals:
     """Return the fills' signals, apart from those that need a pass if there is no denoiser."""
     place, names = search.place, search.names
-    fewest_errors = min(map(place.syntax.errors, fills))
+    fewest_errors = min(map(search.errors, fills))
     signals = {}
     for fill in fills:
         line = place.line_start + fill
@@ -30,7 +30,7 @@ def gather(search: Search, fills: Sequence[str], denoise: Denoiser | None) -> Si
         signals[fill] = {
             **search.signals(fill),
             **names.signals(fill),
-            "syntax error": place.syntax.errors(fill) > fewest_errors,
+            "syntax error": search.errors(fill) > fewest_errors,
             "seen elsewhere": len(fill) > 2 and stretch in place.prefix + place.suffix,
             "blank line": not line.strip() and not place.line_end,
             "stub": line.strip() in ("pass", "...", "return") and place.is_whole_body,

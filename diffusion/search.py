@@ -70,12 +70,16 @@ class Search(ABC):
                 found.append((math.exp(total / 2) * len(lead.rstrip()), lead.rstrip()))
         return max(found)[1]
 
+    def errors(self, fill: str) -> int:
+        """Count the syntax errors. A completion may take in closers, and a rewrite may not."""
+        replaces = 0 if self.original else self.place.brackets.taken_in(fill)
+        return self.place.syntax.errors(fill, replaces)
+
     def soundest(self) -> list[str]:
         """Return the new fills that parse as well as any. Only these may rule others out."""
-        errors = self.place.syntax.errors
-        fewest = min(map(errors, ["", *self.votes]))
+        fewest = min(map(self.errors, ["", *self.votes]))
         return [
             fill
             for fill in self.votes
-            if fill.strip() not in ("", self.original) and errors(fill) == fewest
+            if fill.strip() not in ("", self.original) and self.errors(fill) == fewest
         ]

@@ -51,21 +51,22 @@ class Syntax:
 
     def __init__(self, language: str | None, prefix: str, suffix: str) -> None:
         self._grammar = _grammar(language)
-        self._prefix = _from_outermost_line(prefix).encode()
-        self._suffix = _to_outermost_line(suffix).encode()
-        self._errors: dict[str, int] = {}
+        self._prefix = from_outermost_line(prefix).encode()
+        self._suffix = to_outermost_line(suffix).encode()
+        self._errors: dict[tuple[str, int], int] = {}
         self._python = language_of(language).name == "python"
         self.comment = language_of(language).line_comment
         """What starts a line's comment."""
 
-    def errors(self, fill: str) -> int:
+    def errors(self, fill: str, replaces: int = 0) -> int:
+        """The fill takes the place of so many closers at the start of the suffix."""
         if self._grammar is None:
             return 0
-        if fill not in self._errors:
-            found = QueryCursor(self._grammar[1]).captures(self._parse(fill))
+        if (key := (fill, replaces)) not in self._errors:
+            found = QueryCursor(self._grammar[1]).captures(self._parse(fill, replaces))
             misindented = sum(map(_is_misindented, found.get("block", [])))
-            self._errors[fill] = len(found.get("error", [])) + misindented + self._dangles(fill)
-        return self._errors[fill]
+            self._errors[key] = len(found.get("error", [])) + misindented + self._dangles(fill)
+        return self._errors[key]
 
     def first_error(self, fill: str) -> int | None:
         """Return where the first error in the fill starts, in bytes from its start."""
@@ -87,16 +88,6 @@ class Syntax:
         while node and not _ENCLOSING.search(node.type):
             node = node.parent
         return node is None
-
-    def in_string(self, fill: str, offset: int) -> bool:
-        """Tell whether a place in the fill lies inside a string literal."""
-        if self._grammar is None:
-            return False
-        place = len(self._prefix) + len(fill[:offset].encode())
-        node = self._parse(fill).descendant_for_byte_range(place, place + 1)
-        while node and not ("string" in node.type and node.start_byte < place):
-            node = node.parent
-        return node is not None
 
     def identifiers(self) -> set[str]:
         """Return the names that the parser sees near the start of the suffix."""
@@ -146,9 +137,10 @@ class Syntax:
                 break
         return last
 
-    def _parse(self, fill: str) -> Node:
+    def _parse(self, fill: str, replaces: int = 0) -> Node:
         assert self._grammar is not None
-        return Parser(self._grammar[0]).parse(self._prefix + fill.encode() + self._suffix).root_node
+        text = self._prefix + fill.encode() + self._suffix[replaces:]
+        return Parser(self._grammar[0]).parse(text).root_node
 
 
 @cache
@@ -184,7 +176,7 @@ def _is_misindented(block: Node) -> bool:
 _PARAGRAPH = re.compile(r"\n\n([ \t]*)(?=[\w@#/])")
 
 
-def _from_outermost_line(prefix: str) -> str:
+def from_outermost_line(prefix: str) -> str:
     if len(prefix) <= REACH:
         return prefix
     starts = _PARAGRAPH.finditer(prefix, len(prefix) - REACH)
@@ -192,7 +184,7 @@ def _from_outermost_line(prefix: str) -> str:
     return prefix[start.start(1) if start else -REACH :]
 
 
-def _to_outermost_line(suffix: str) -> str:
+def to_outermost_line(suffix: str) -> str:
     if len(suffix) <= REACH:
         return suffix
     ends = list(_PARAGRAPH.finditer(suffix, 0, REACH))

@@ -18,9 +18,13 @@ class Editor:
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Warning) -> None:
         self._server.window_show_message(types.ShowMessageParams(kind, f"Mezzo: {message}"))
 
-    def status_changed(self) -> None:
+    @property
+    def has_plugin(self) -> bool:
         experimental = self._server.client_capabilities.experimental
-        if isinstance(experimental, dict) and experimental.get("mezzoStatus"):
+        return isinstance(experimental, dict) and bool(experimental.get("mezzoStatus"))
+
+    def status_changed(self) -> None:
+        if self.has_plugin:
             self._server.protocol.notify("mezzo/statusChanged", {})
 
     async def agrees(self, question: str, action: str) -> bool:

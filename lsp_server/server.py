@@ -13,7 +13,7 @@ from pygls.exceptions import JsonRpcContentModified, JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from diffusion import __version__
-from diffusion.api import LARGEST_DOCUMENT, Lines, Request
+from diffusion.api import LARGEST_DOCUMENT, Request, Suggestion
 from diffusion.errors import MezzoError
 from lsp_server import actions, exclusion, stdio
 from lsp_server.configuration import Configuration
@@ -21,7 +21,7 @@ from lsp_server.documents import Document, Documents
 from lsp_server.editor import Editor
 from lsp_server.protocol import Protocol
 from lsp_server.settings import Settings
-from lsp_server.suggestions import Suggester, surroundings
+from lsp_server.suggestions import Suggester, reach, snippet, surroundings
 
 if TYPE_CHECKING:
     from lsp_server.link import Link
@@ -44,7 +44,7 @@ class Server(LanguageServer):
         self._settings = Settings()
         self._suggester = Suggester()
         self._link: Link | None = None
-        self._has_ghost_text = False
+        self._has_ghost_text = self._only_inserts = False
 
         self._on(types.INITIALIZE, self._initialize)
         self._on(types.INITIALIZED, self._pull_settings)
@@ -78,6 +78,9 @@ class Server(LanguageServer):
         self._reviser = actions.Reviser(self._documents, self._editor)
         self._configuration.set_options(params.initialization_options)
         stdio.end_with(params.process_id)
+        # Neovim's built-in client ignores a snippet's range, and would double the closers in it.
+        neovim = params.client_info is not None and params.client_info.name == "Neovim"
+        self._only_inserts = neovim and not self._editor.has_plugin
         if get_capability(params.capabilities, "text_document.inline_completion") is None:
             self._on(types.TEXT_DOCUMENT_COMPLETION, self._menu)
 
@@ -193,10 +196,14 @@ class Server(LanguageServer):
         span, start = (
             (selected.range, selected.text) if selected else (types.Range(cursor, cursor), "")
         )
-        fills = await self._fills(document, span, start, explicit, "auto", wait=explicit)
-        return types.InlineCompletionList(
-            [types.InlineCompletionItem(start + fill, range=span) for fill in fills]
-        )
+        # Beside a completion menu, an editor shows only what has the selected item's range.
+        options = {"automatic": not explicit, "plain": bool(selected) or self._only_inserts}
+        items = []
+        for each in await self._suggest(document, span, start, options, wait=explicit):
+            value = snippet(start, each)
+            text = types.StringValue(value) if value else start + each.text
+            items.append(types.InlineCompletionItem(text, range=reach(span, each)))
+        return types.InlineCompletionList(items)
 
     async def _menu(self, params: types.CompletionParams) -> types.CompletionList:
         """Offer whole fills of one line to an editor that has no ghost text."""
@@ -212,19 +219,24 @@ class Server(LanguageServer):
         span = types.Range(
             types.Position(cursor.line, cursor.character - document.width(word)), cursor
         )
-        fills = await self._fills(document, span, word, True, "one", wait=False)
-        items = [
-            types.CompletionItem(
-                (word + fill).strip(),
+        capability = "text_document.completion.completion_item.snippet_support"
+        options = {
+            "lines": "one",
+            "plain": not get_capability(self.client_capabilities, capability),
+        }
+        formats, items = types.InsertTextFormat, list[types.CompletionItem]()
+        for each in await self._suggest(document, span, word, options, wait=False):
+            value, text = snippet(word, each), word + each.text
+            item = types.CompletionItem(
+                text.strip(),
                 kind=types.CompletionItemKind.Text,
                 detail="Mezzo",
-                sort_text=str(rank),
-                filter_text=word + fill,
-                insert_text_format=types.InsertTextFormat.PlainText,
-                text_edit=types.TextEdit(span, word + fill),
+                sort_text=str(len(items)),
+                filter_text=text,
+                insert_text_format=formats.Snippet if value else formats.PlainText,
+                text_edit=types.TextEdit(reach(span, each), value or text),
             )
-            for rank, fill in enumerate(fills)
-        ]
+            items.append(item)
         return types.CompletionList(True, items)
 
     async def _actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
@@ -263,23 +275,21 @@ class Server(LanguageServer):
             return None
         return document
 
-    async def _fills(
+    async def _suggest(
         self,
         document: Document,
         span: types.Range,
         start: str,
-        whole: bool,
-        lines: Lines,
+        options: Mapping[str, Any],
         wait: bool,
-    ) -> list[str]:
+    ) -> list[Suggestion]:
         prefix, suffix = surroundings(self._documents, document, span, start)
         request = Request(
             prefix=prefix,
             suffix=suffix,
             language=document.language,
-            automatic=not whole,
-            lines=lines,
             effort=self._settings.effort,
+            **options,
         )
         ask = partial(self._engine().infill, wait=wait)
         return await self._suggester.suggest(document.uri, request, ask)

@@ -1,16 +1,16 @@
-"""From a place in a document to the fills to offer there, with a model call only where needed."""
+"""From a place in a document to its suggestions, with a model call only where needed."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from lsprotocol import types
 from msgspec import structs
 
-from diffusion.api import WINDOW_CHARACTERS, Reply, Request
+from diffusion.api import WINDOW_CHARACTERS, Reply, Request, Suggestion
+from diffusion.brackets import CLOSERS, MOST_CLOSERS
 from lsp_server.documents import Document, Documents, take_window
-
-MOST_ALTERNATIVES = 5
 
 
 def surroundings(
@@ -31,32 +31,64 @@ def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def snippet(start: str, suggestion: Suggestion) -> str | None:
+    """Spell a suggestion that leaves the cursor before its end, after the text `start`."""
+    if not suggestion.after_cursor:
+        return None
+    sides = start + suggestion.typed, suggestion.text[len(suggestion.typed) :]
+    return "$0".join(re.sub(r"[$}\\]", r"\\\g<0>", side) for side in sides)
+
+
+def reach(span: types.Range, suggestion: Suggestion) -> types.Range:
+    """Extend a range over the closers that a suggestion replaces. Each is one unit wide."""
+    end = types.Position(span.end.line, span.end.character + suggestion.replaces)
+    return types.Range(span.start, end)
+
+
+def _is_safe(suggestion: Suggestion, suffix: str) -> bool:
+    """The engine may be on another machine, so what it would remove is checked here too."""
+    replaced, text = suffix[: suggestion.replaces], iter(suggestion.text)
+    fits = len(replaced) == suggestion.replaces and suggestion.after_cursor <= len(suggestion.text)
+    return fits and all(closer in CLOSERS and closer in text for closer in replaced)
+
+
 @dataclass(frozen=True)
 class _Offer:
     uri: str
     request: Request
-    fills: list[str]
+    suggestions: list[Suggestion]
 
-    def remainders(self, uri: str, request: Request) -> list[str] | None:
-        """Return what is left of the fills if the user has only typed along them, else None."""
+    def remainders(self, uri: str, request: Request) -> list[Suggestion] | None:
+        """Return what is left of the suggestions if the user has only typed along them."""
         old = self.request
-        same = structs.replace(request, prefix=old.prefix, automatic=old.automatic) == old
+        texts = {"prefix": old.prefix, "suffix": old.suffix}
+        same = structs.replace(request, **texts, automatic=old.automatic) == old
         if uri != self.uri or not same or (old.automatic and not request.automatic):
             return None
-        if request.prefix == old.prefix:
-            return self.fills
-        ending = "\r\n" if "\r\n" in request.prefix else "\n"
-        left = []
-        for fill in self.fills:
-            for count in range(1, len(fill)):
-                typed = fill[:count].replace("\n", ending)
-                if (
-                    request.prefix.endswith(typed)
-                    and request.prefix == ((old.prefix + typed)[-WINDOW_CHARACTERS:])
-                ):
-                    left.append(fill[count:])
-                    break
-        return left or None
+        if (request.prefix, request.suffix) == (old.prefix, old.suffix):
+            return self.suggestions
+        remainders = (self._remainder(each, request) for each in self.suggestions)
+        return [each for each in remainders if each and each.text] or None
+
+    def _remainder(self, suggestion: Suggestion, request: Request) -> Suggestion | None:
+        """Typing along may add closers after the cursor, or step over those that were there."""
+        old, ending = self.request, "\r\n" if "\r\n" in request.prefix else "\n"
+        for count in range(1, len(suggestion.typed)):
+            typed = suggestion.text[:count].replace("\n", ending)
+            if (
+                request.prefix.endswith(typed)
+                and request.prefix == ((old.prefix + typed)[-WINDOW_CHARACTERS:])
+            ):
+                break
+        else:
+            return None
+        # The far end of a full window moves with each closer that is added.
+        kept = old.suffix[suggestion.replaces :][: WINDOW_CHARACTERS // 2]
+        for replaces in range(1 if request.plain else MOST_CLOSERS + 1):
+            if request.suffix[replaces:][: WINDOW_CHARACTERS // 2] == kept:
+                left = Suggestion(suggestion.text[count:], replaces, suggestion.after_cursor)
+                return left.reduced(request.suffix) if _is_safe(left, request.suffix) else None
+        return None
 
 
 class Suggester:
@@ -76,7 +108,7 @@ class Suggester:
 
     async def suggest(
         self, uri: str, request: Request, ask: Callable[[Request], Awaitable[Reply | None]]
-    ) -> list[str]:
+    ) -> list[Suggestion]:
         if self._offer and (left := self._offer.remainders(uri, request)) is not None:
             return left
         self._offer = None
@@ -86,9 +118,6 @@ class Suggester:
         reply = await ask(request)
         if reply is None:
             return []
-        others = [] if request.automatic else reply.candidates[1:]
-        fills = [reply.fill, *(other.text for other in others if not other.adds_syntax_error)]
-        # If the best fill is none at all, the others are not alternatives to anything.
-        fills = [fill for fill in fills if fill][:MOST_ALTERNATIVES] if reply.fill else []
-        self._offer = _Offer(uri, request, fills)
-        return fills
+        suggestions = [each for each in reply.suggestions if _is_safe(each, request.suffix)]
+        self._offer = _Offer(uri, request, suggestions)
+        return suggestions

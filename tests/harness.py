@@ -4,6 +4,7 @@ import http.client
 import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -50,6 +51,16 @@ def position(before, encoding="utf-16"):
     codec, unit = CODECS[encoding]
     width = len(lines[-1].encode(codec, "surrogatepass")) // unit
     return {"line": len(lines) - 1, "character": width}
+
+
+def auto_close(before, after, key):
+    """Return the two sides of the cursor after a key, by VS Code's rules for auto-closing."""
+    if key in ")]}\"'`" and after.startswith(key):
+        return before + key, after[1:]
+    closer = {"(": ")", "[": "]", "{": "}"}.get(key, "")
+    if key in "\"'`" and not re.search(r"[\w\\]$", before[-1:]):
+        closer = key
+    return before + key, closer * (after[:1] in ";:.,=}])> \r\n\t\"'`") + after
 
 
 def connect(url):
@@ -239,6 +250,13 @@ class Buffer:
         self.change(self.cursor, self.cursor, text)
         self.before += text
 
+    def press(self, key):
+        """Type one character in an editor that closes brackets and quotes."""
+        before, after = auto_close(self.before, self.after, key)
+        end = position(self.before + self.after[:1], self.editor.encoding)
+        self.change(self.cursor, end, key + after[: len(after) - len(self.after[1:])])
+        self.before, self.after = before, after
+
     def begin(self, explicit=True, at=None, **context):
         params = {"textDocument": {"uri": self.uri}, "position": at or self.cursor}
         context["triggerKind"] = 1 if explicit else 2
@@ -252,11 +270,22 @@ class Buffer:
 
     def accept(self, explicit=True):
         """Insert the first suggestion as an editor does, and return the buffer's text."""
-        item = self.items(explicit)[0]
-        assert item["range"] == {"start": self.cursor, "end": self.cursor}
-        assert "\r" not in item["insertText"]
-        self.type(item["insertText"].replace("\n", "\r\n" if "\r\n" in self.before else "\n"))
+        self.apply(self.items(explicit)[0])
         return self.before + self.after
+
+    def apply(self, item):
+        text, closers, span = item["insertText"], "", item["range"]
+        if isinstance(text, dict):
+            sides = re.fullmatch(
+                r"((?:\\[$}\\]|[^$}\\])*)\$0((?:\\[$}\\]|[^$}\\])*)", text["value"]
+            )
+            text, closers = (re.sub(r"\\(.)", r"\1", side) for side in sides.groups())
+        assert span["start"] == self.cursor and span["end"]["line"] == self.cursor["line"]
+        assert "\r" not in text
+        text = text.replace("\n", "\r\n" if "\r\n" in self.before else "\n")
+        self.after = closers + self.after[span["end"]["character"] - self.cursor["character"] :]
+        self.change(span["start"], span["end"], text + closers)
+        self.before += text
 
     def ready(self):
         """Wait until the server has its engine, and leave no suggestion behind."""

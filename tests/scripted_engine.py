@@ -12,6 +12,7 @@ from diffusion import catalogue
 from diffusion.agreement import agreed_lead
 from diffusion.api import Candidate, EngineSpec, Reply, Revised
 from diffusion.fitting import Place
+from diffusion.offer import Offer
 from diffusion.revision import edits
 from diffusion.service.process import serve
 
@@ -30,9 +31,8 @@ class ScriptedEngine:
         yield from work(request, [], read=[place.prefix, place.suffix])
         lines = "one" if request.lines == "one" else "several"
         candidates = [Candidate(place.fit(text, lines), share, False) for text, share in script]
-        lead = agreed_lead(candidates)
-        fill = lead if request.automatic else candidates[0].text
-        yield Reply("scripted", fill, lead, candidates, 0, 1, 0.0)
+        offer = Offer.of(request, place, candidates, agreed_lead(candidates), ())
+        yield Reply("scripted", *offer, 0, 1, 0.0)
 
     def revision_steps(self, revision, stop):
         texts, preferred = json.loads((folder / "revisions.json").read_text())

@@ -159,3 +159,18 @@ def test_the_letters_of_a_word_need_no_new_pass(engine):
     ]
     assert [reply.fill for reply in replies] == ["total", "otal", "tal"]
     assert replies[0].passes > 1 and replies[1].passes == replies[2].passes == 0
+
+
+def test_the_row_budget_never_drops_the_likeliest_canvas(grow):
+    """Each token is a little in doubt, so that a pass commits few and the budget runs out."""
+    lines = [f"value_{name} = compute(first, second, {name})" for name in "abcde"]
+    fill = "\n".join(lines)
+    rivals = {fill.replace(f", {name})", f", {name}x)"): 0.008 for name in "abcde"}
+    search = grow("▮\n", {fill: 0.96, **rivals}, effort="low", lines="several")
+    assert max(search.votes, key=search.votes.get) == fill
+    assert fill in search.finalists() and not search.unfinished
+
+
+def test_a_fill_that_the_passes_cut_short_is_marked(grow):
+    search = grow("▮\n", {"\n".join(f"x{n} = {n}" for n in range(40)): 1}, steps=1)
+    assert max(search.votes, key=search.votes.get) in search.unfinished

@@ -225,6 +225,13 @@ def test_stock_neovim_with_the_set_up_in_the_docs(script, launch):
     wait_until(lambda: neovim.api.current.line.endswith("x"))
     assert neovim.saved() == "# ж🦊\r\n'🦊'; return x\r\n"
 
+    script.gives("a, g(b")
+    neovim.edit("f(▮)\n", "other.py")
+    neovim.shows("f(a, g)")
+    neovim.press("<Tab>")
+    wait_until(lambda: "g" in neovim.api.current.line)
+    assert neovim.saved() == "f(a, g)\n"
+
 
 def test_repair_and_rewrite_with_the_real_model(real, launch):
     right = "# ж🦊\n" + ADD_ALL.replace("▮", "total = 0")
@@ -268,3 +275,23 @@ def test_a_revision_is_previewed_and_undone_in_one_step(script, launch):
     assert neovim.saved() == "s = 'ж🦊' + six + é + ten\n"
     neovim.press("u")
     assert neovim.saved() == text
+
+
+def test_closers_are_taken_in_and_added(script, launch):
+    script.gives('uire("path");')
+    neovim = launch("vim.keymap.set('i', '(', '()<Left>')")
+    neovim.edit("p = req▮\n", "app.js")
+    neovim.shows('p = require("path");')
+    script.gives("")
+    neovim.press("uire(")
+    wait_until(lambda: neovim.api.current.line == "p = require()")
+    neovim.shows('p = require("path");\n')
+    neovim.press("<M-Right><M-Right><Tab>")
+    assert neovim.saved() == 'p = require("path");\n'
+
+    script.gives("m({ $a")
+    neovim.edit("f(su▮)\n", "other.js")
+    neovim.shows("f(sum({ $a}))")
+    script.gives("")
+    neovim.press("<Tab>!")
+    assert neovim.saved() == "f(sum({ $a!}))\n"

@@ -246,3 +246,44 @@ def test_the_menu_serves_only_editors_without_ghost_text(script, editors):
     assert (best["insertTextFormat"], second["label"]) == (1, "größer")
     buffer.items()
     assert menu() == []
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "written", "result"),
+    [
+        ("javascript", "p = require(▮)", '"path");', 'p = require("path");▮'),
+        ("javascript", "'ж🦊' + f(\"p▮\")\r\n", 'ath");', "'ж🦊' + f(\"path\");▮\r\n"),
+        ("python", "def area(w, h▮)", "):", "def area(w, h):▮"),
+        ("javascript", "r = su▮", "m({ $a: '\\\\', b", "r = sum({ $a: '\\\\', b▮})"),
+    ],
+)
+def test_a_suggestion_takes_in_closers_and_adds_its_own(
+    script, editors, language, text, written, result
+):
+    script.gives(written)
+    buffer = editors(encoding="utf-8").open(text, language=language)
+    buffer.accept()
+    assert f"{buffer.before}▮{buffer.after}" == result
+
+
+@pytest.mark.parametrize("written", ['equire("a/b").get(x[0]);', 'equire("a", [b'])
+def test_typing_along_follows_auto_closing(script, editors, written):
+    script.gives(written)
+    editor = editors()
+    for count in range(len(written)):
+        buffer = editor.open("p = r▮\nq();\n" + "z;\n" * 9000, f"{count}.js", "javascript")
+        buffer.items()
+        calls = len(script.requests)
+        for key in written[:count]:
+            buffer.press(key)
+        line = buffer.accept(explicit=False).partition("\n")[0]
+        assert line == "p = r" + written + "])" * written.endswith("b")
+        assert (buffer.before, len(script.requests)) == ("p = r" + written, calls)
+
+
+def test_beside_a_menu_a_suggestion_keeps_the_items_range(script, editors):
+    script.gives(", 2);")
+    span = {"start": {"line": 0, "character": 2}, "end": {"line": 0, "character": 3}}
+    buffer = editors().open("f(a▮)", language="javascript")
+    [item] = buffer.items(selectedCompletionInfo={"range": span, "text": "abc"})
+    assert (item["insertText"], item["range"]) == ("abc, 2", span)

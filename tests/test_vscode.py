@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 import pytest
 from drive_vscode import EXTENSION, chromium, install, window
-from harness import ADD_ALL, QUICK_INSTALLER, bare_path, program
+from harness import ADD_ALL, QUICK_INSTALLER, bare_path, program, wait_until
 from playwright.sync_api import expect
 
 
@@ -171,3 +171,32 @@ def test_repair_rewrite_and_fill_with_the_real_model(real, launch):
     code.choose("Accept")
     code.holds("total += item")
     assert code.saved() == right
+
+
+def test_retyping_with_auto_closing_and_accepting_every_offer(script, launch):
+    """Each line is typed up to the bar, with the completion menu on. The model offers the rest."""
+    code = launch()
+    code.edit("▮", "app.js")
+    code.says("ModernBERT-large on")
+    script.gives("")
+    lines = [
+        'const os = require(|"os");',
+        'const path = require("p|ath");',
+        "const first = rows[index(|a, b)].name;",
+        'log(`${total(|items)} $1 \\n`, "}");',
+        "const result = |sumAll({ $price: [numbers",
+    ]
+    for number, line in enumerate(lines):
+        typed, offered = line.split("|")
+        code.type("\n" * bool(number) + typed[:-1])
+        code.press("Escape")
+        script.gives(offered)
+        code.type(typed[-1])
+        wait_until(code.ghost_text)
+        script.gives("")
+        if code.page.locator(".suggest-widget.visible").count():
+            code.press("Escape")
+        code.press("Tab")
+        code.shows("")
+    code.type(", 2")
+    assert code.saved() == "\n".join(lines).replace("|", "") + ", 2]})"

@@ -124,7 +124,7 @@ async def _answer(
     crlf = "\r\n" in prefix[-WINDOW_CHARACTERS:] + suffix[:WINDOW_CHARACTERS]
     answers = []
     for candidate in reply.candidates:
-        text, ending = candidate.text, "eos"
+        text, ending = candidate.text, "limit" if candidate.truncated else "eos"
         if found := [text.index(stop) for stop in stops if stop and stop in text]:
             text, ending = text[: min(found)], "word"
         ids = vocabulary.encode(text)

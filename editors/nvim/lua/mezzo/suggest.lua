@@ -21,6 +21,19 @@ local function place()
   return table.concat({ vim.api.nvim_get_current_buf(), vim.b.changedtick, row, column }, ":")
 end
 
+---The server's snippets have one tab stop, `$0`, and only closers after it.
+---@param item table
+---@return mezzo.Suggestion
+local function suggestion(item)
+  local text, closers = item.insertText, ""
+  if type(text) == "table" then
+    text, closers = text.value:match("^(.*)%$0(.*)$")
+    text, closers = text:gsub("\\(.)", "%1"), closers:gsub("\\(.)", "%1")
+  end
+  local replaces = item.range["end"].character - item.range.start.character
+  return { text = text .. closers, replaces = replaces, after_cursor = #closers }
+end
+
 ---@param value boolean
 local function set_waiting(value)
   if M.waiting ~= value then
@@ -89,10 +102,7 @@ function M.request(explicit, after)
     pending = nil
     set_waiting(false)
     if result and inserting() and request.place == place() then
-      local texts = vim.tbl_map(function(item)
-        return item.insertText
-      end, result.items)
-      ghost.show(texts, explicit)
+      ghost.show(vim.tbl_map(suggestion, result.items), explicit)
       if after then
         after()
       end
@@ -113,12 +123,12 @@ function M.cycle(step)
   if not offer or not shown then
     return false
   end
-  if offer.whole and shown == offer.texts[offer.index] then
-    offer.index = (offer.index + step - 1) % #offer.texts + 1
+  if offer.whole and shown.text == offer.suggestions[offer.index].text then
+    offer.index = (offer.index + step - 1) % #offer.suggestions + 1
     ghost.draw()
   else
     M.request(true, function()
-      if ghost.remaining() == shown then
+      if vim.deep_equal(ghost.remaining(), shown) then
         M.cycle(step)
       end
     end)

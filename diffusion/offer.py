@@ -1,0 +1,44 @@
+"""From ranked fills to what a caller is offered: text to insert, and edits for an editor."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from diffusion.api import Candidate, Request, Suggestion
+from diffusion.fitting import Place
+
+MOST_SUGGESTIONS = 5
+
+
+class Offer(NamedTuple):
+    """The fields of a `Reply` that hold text."""
+
+    fill: str
+    lead: str
+    suggestions: list[Suggestion]
+    candidates: list[Candidate]
+
+    @classmethod
+    def of(
+        cls,
+        request: Request,
+        place: Place,
+        ranked: Sequence[Candidate],
+        lead: str,
+        truncated: Collection[str],
+    ) -> "Offer":
+        brackets, errors = place.brackets, place.syntax.errors
+        candidates: dict[str, Candidate] = {}
+        for each in ranked:
+            text = brackets.suggestion(each.text, plain=True).text
+            first = candidates.setdefault(text, Candidate(text, 0, False, each.text in truncated))
+            score, broken = round(first.score + each.score, 6), errors(text) > errors("")
+            candidates[text] = Candidate(text, score, broken, first.truncated)
+
+        fills = [lead] if request.automatic else [each.text for each in ranked]
+        best, *others = (brackets.suggestion(fill, request.plain) for fill in fills)
+        sound = [s for s in others if s.text and errors(s.text, s.replaces) <= errors("")]
+        # If the best fill is none at all, the others are not alternatives to anything.
+        suggestions = list(dict.fromkeys([best, *sound]))[:MOST_SUGGESTIONS] if best.text else []
+        lead = brackets.suggestion(lead, plain=True).text
+        fill = lead if request.automatic else next(iter(candidates))
+        return cls(fill, lead, suggestions, list(candidates.values()))
