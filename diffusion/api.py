@@ -49,7 +49,7 @@ class Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
 
 
-class Candidate(Struct, frozen=True):
+class Candidate(Struct, frozen=True, omit_defaults=True):
     text: str
     score: float
     """The candidate's share of the evidence, from 0 to 1."""

@@ -7,18 +7,21 @@ suggestion can take in the closers after the cursor, and it closes what it opens
 import re
 from dataclasses import replace
 from functools import cache
-from itertools import product, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
 from diffusion.api import Suggestion
 from diffusion.languages import Language
 from diffusion.lexer import PAIRS, QUOTES, Opener, Scan
-from diffusion.syntax import REACH, from_outermost_line, to_outermost_line
+from diffusion.syntax import from_outermost_line, to_outermost_line
 
 CLOSERS = "".join(PAIRS.values()) + QUOTES
 MOST_CLOSERS = 8
 """How many may be taken in, and how many added."""
-MOST_CUTS = 12
+MOST_CUTS = 8
+LONGEST_LINE, DEEPEST_NESTING = 400, 64
+"""Text beyond these is data. It is left unread, as the rest is read again for each choice."""
+_LONG_LINE = re.compile(rf"(?m)^(.{{{LONGEST_LINE}}}).(?s:.*)")
 # Three quotes at a line's end, where no string could start: the end of a docstring.
 _DOCSTRING_END = re.compile(r"[^\s:=(,\[+rRbBfFu]\s*(\"\"\"|''')[ \t]*\n")
 
@@ -39,15 +42,19 @@ class Brackets:
 
     def __init__(self, language: Language, prefix: str, suffix: str) -> None:
         self._language = language
-        above, newline, self._line_start = _from_code(prefix).rpartition("\n")
-        outer = Scan(language, above + newline).open
-        self._outer = [replace(opener, start=-1, end=-1) for opener in outer]
-        self._suffix = to_outermost_line(suffix)
-        if len(suffix) > REACH:
+        prefix = _from_code(prefix)
+        split = max(prefix.rfind("\n") + 1, len(prefix) - LONGEST_LINE)
+        self._line_start, outer = prefix[split:], Scan(language, prefix[:split]).open
+        self._outer = [replace(each, start=-1, end=-1) for each in outer[-DEEPEST_NESTING:]]
+        self._suffix = _LONG_LINE.sub(r"\1", to_outermost_line(suffix))
+        if len(self._suffix) < len(suffix):
             self._suffix += self._closers_out_of_reach()
         self._line_end = self._suffix.partition("\n")[0]
 
-        cursor, closed = len(self._line_start), self._scan(self._line_end).closed
+        # A backslash that has just been typed would hide the quote after the cursor.
+        self._nothing = "n" * self._line_start.endswith("\\")
+        cursor = len(self._line_start + self._nothing)
+        closed = self._scan(self._nothing + self._line_end).closed
         closing = {
             at - cursor + index
             for at, opener in closed.items()
@@ -62,14 +69,12 @@ class Brackets:
 
     def suggestion(self, fill: str, plain: bool = False) -> Suggestion:
         """Return as much of the fill as is sound. A `plain` one only inserts, and ends there."""
-        before = self._faults("", "", 0)
+        before = self._faults(self._nothing, "", 0)
         for _ in range(MOST_CUTS):
             if not fill.strip():
                 return Suggestion(fill)
             scan = self._scan(fill)
-            endings = [""] if plain else self._endings(fill, scan)
-            counts = [0] if plain else self._counts(fill, scan)
-            ending, count = min(product(endings, counts), key=lambda o: self._faults(fill, *o))
+            ending, count = ("", 0) if plain else self._best_closing(fill, scan)
             faults = self._faults(fill, ending, count)
             no_worse = faults.surplus <= before.surplus and faults.unclosed <= before.unclosed
             if no_worse and not faults.own_unclosed:
@@ -91,6 +96,14 @@ class Brackets:
 
     def _is_own(self, opener: Opener, fill: str) -> bool:
         return 0 < opener.end - len(self._line_start) <= len(fill)
+
+    def _best_closing(self, fill: str, scan: Scan) -> tuple[str, int]:
+        """Choose the closers to add, and how many to take in."""
+        endings, counts = self._endings(fill, scan), self._counts(fill, scan)
+        count = min(counts, key=lambda count: self._faults(fill, endings[-1], count))
+        # A closer that would only be taken in and written again may as well stay where it is.
+        options = [(each, count) for each in endings] + [("", 0)]
+        return min(sorted(options), key=lambda option: self._faults(fill, *option))
 
     def _endings(self, fill: str, scan: Scan) -> list[str]:
         """List the ways to close what the fill leaves open: none, the innermost, and so on."""

@@ -35,6 +35,7 @@ def accepted(text, fill, language, plain=False):
         ("py", "x[f(▮)]", "a), g(b", "x[f(a), g(b▮)]", "x[f(a), g(b▮)]"),
         ("py", "f(▮)", "a)  # why", "f(a)  # why▮", "f(a▮)"),
         ("py", "f(▮)", "a  # why", "f(a▮)", "f(a▮)"),
+        ("py", 'f("a\\▮")', 'n", b', 'f("a\\n", b▮)', 'f("a\\n▮")'),
         ("py", "f(▮)", "a]", "f(a▮)", "f(a▮)"),
         ("py", "f(▮)", ")", "f(▮)", "f(▮)"),
         ("py", "x = ▮", "f(a))", "x = f(a)▮", "x = f(a)▮"),

@@ -23,7 +23,7 @@ def grow(tiny_open_engine):
     model = tiny_open_engine.model
     vocabulary, spare = model.vocabulary, model.conventions.spare
 
-    def run(text, chances, steps=None, **options):
+    def run(text, chances, steps=None, short_sighted=False, **options):
         """Each key of `chances` is the text of whole tokens, from the start of the hole's head."""
         prefix, suffix = text.split("▮")
         request = Request(prefix=prefix, suffix=suffix, language="python", **options)
@@ -41,7 +41,7 @@ def grow(tiny_open_engine):
                 ]
                 for position in (index for index, slot in enumerate(slots) if slot is None):
                     row = torch.full((len(vocabulary.pieces),), 1e-12)
-                    for ids, chance in fits:
+                    for ids, chance in () if short_sighted and None in slots[:position] else fits:
                         row[ids[position]] += chance
                     rows.append((row / row.sum()).log())
             return torch.stack(rows)
@@ -162,11 +162,9 @@ def test_the_letters_of_a_word_need_no_new_pass(engine):
 
 
 def test_the_row_budget_never_drops_the_likeliest_canvas(grow):
-    """Each token is a little in doubt, so that a pass commits few and the budget runs out."""
-    lines = [f"value_{name} = compute(first, second, {name})" for name in "abcde"]
-    fill = "\n".join(lines)
-    rivals = {fill.replace(f", {name})", f", {name}x)"): 0.008 for name in "abcde"}
-    search = grow("▮\n", {fill: 0.96, **rivals}, effort="low", lines="several")
+    """The model knows only the next token, so that the budget runs out before the fill does."""
+    fill = "\n".join(f"value_{name} = compute(first, {name})" for name in "abcde")
+    search = grow("▮\n", {fill: 0.96, "pass": 0.04}, effort="low", short_sighted=True)
     assert max(search.votes, key=search.votes.get) == fill
     assert fill in search.finalists() and not search.unfinished
 
