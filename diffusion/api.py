@@ -98,7 +98,12 @@ class Revised(Struct, frozen=True):
     seconds: float
 
 
+PROTOCOL = 1
+"""Raise it with any change to these types that an older engine or client would misread."""
+
+
 class Status(Struct, frozen=True):
+    protocol: int
     version: str
     model: str
     ready: bool

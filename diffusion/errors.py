@@ -1,5 +1,6 @@
 """The errors that users are meant to read, and a safe way to describe the others."""
 
+import sys
 import traceback
 from pathlib import Path
 
@@ -15,3 +16,7 @@ def describe(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
     return f"internal error ({type(error).__name__} at {places}); please report it"
+
+
+def log(error: BaseException) -> None:
+    print(f"mezzo: {describe(error)}", file=sys.stderr, flush=True)

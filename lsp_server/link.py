@@ -10,10 +10,10 @@ from typing import Any
 from lsprotocol import types
 
 from diffusion import catalogue, checkpoint
-from diffusion.api import Reply, Request, Revised, Revision
+from diffusion.api import EngineSpec, Reply, Request, Revised, Revision
 from diffusion.errors import MezzoError, describe
 from diffusion.service import launch, registry
-from diffusion.service.client import Client, UnreachableError
+from diffusion.service.client import Client, UnreachableError, UnresponsiveError
 from lsp_server.editor import Editor
 from lsp_server.settings import Settings
 
@@ -33,6 +33,7 @@ class Link:
         self._connecting: asyncio.Task[Client | None] | None = None
         self._watching: asyncio.Task[None] | None = None
         self._client: Client | None = None
+        self._spec: EngineSpec | None = None
         self._retry_at = 0.0
         self._crashed_at = -float("inf")
         self._declined = False
@@ -42,6 +43,9 @@ class Link:
 
     def start(self, explicit: bool = False) -> "asyncio.Task[Client | None] | None":
         """Connect in the background, where no cancelled request can interrupt it."""
+        client, spec = self._client, self._spec
+        if client and client.record and spec and registry.is_outdated(client.record, spec):
+            self._lose(client, crashed=False)
         idle = self._connecting is None or self._connecting.done()
         if not self._client and idle and (explicit or time.monotonic() >= self._retry_at):
             if explicit:
@@ -65,8 +69,8 @@ class Link:
             started = time.monotonic()
             try:
                 reply = await client.infill(request)
-            except UnreachableError:
-                await self._await_verdict(client)
+            except UnreachableError as error:
+                await self._await_verdict(client, error)
             except MezzoError as error:
                 self._tell_once(str(error))
                 return None
@@ -87,8 +91,8 @@ class Link:
             raise MezzoError("nothing was changed, as there is no engine")
         try:
             return await client.revise(revision, report)
-        except UnreachableError:
-            await self._await_verdict(client)
+        except UnreachableError as error:
+            await self._await_verdict(client, error)
             raise
 
     async def _connect(self) -> Client | None:
@@ -99,8 +103,7 @@ class Link:
             self._show(*IDLE)
             return None
         except Exception as error:
-            self._tell_once(describe(error))
-            self._retry_at = time.monotonic() + RETRY_SECONDS
+            self._fail(describe(error))
             return None
         self._client = client
         self._engine = f"{status.model} on {status.device}" + ("" if client.record else " (remote)")
@@ -115,7 +118,7 @@ class Link:
         return client
 
     async def _local(self) -> Client:
-        spec = self.settings.spec()
+        self._spec = spec = self.settings.spec()
         if not registry.find(spec):
             try:
                 await asyncio.to_thread(checkpoint.locate, spec.model)
@@ -140,14 +143,22 @@ class Link:
     async def _watch(self, client: Client) -> None:
         try:
             await client.attach()
+        except UnresponsiveError as error:
+            await self._await_verdict(client, error)
         except MezzoError:
             self._lose(client, crashed=not client.record or not registry.was_stopped(client.record))
         else:
             self._lose(client, crashed=False)
 
-    async def _await_verdict(self, client: Client) -> None:
+    async def _await_verdict(self, client: Client, error: UnreachableError) -> None:
         """After a broken request, let the watcher say whether the engine crashed or was stopped."""
-        if self._watching and self._client is client:
+        if self._client is not client:
+            return
+        if isinstance(error, UnresponsiveError):
+            self._lose(client, crashed=False)
+            self._fail(str(error))
+            return
+        if self._watching:
             await asyncio.wait([self._watching], timeout=2)
         self._lose(client, crashed=True)
 
@@ -155,7 +166,9 @@ class Link:
         if self._client is not client:
             return
         self._client = None
-        self._show(*IDLE)
+        # An engine that hangs says so and ends, and its words must stay to be read.
+        if self.status[0] != "error":
+            self._show(*IDLE)
         if self._watching:
             self._watching.cancel()
         if not crashed:
@@ -163,8 +176,7 @@ class Link:
         now = time.monotonic()
         again, self._crashed_at = now - self._crashed_at < RETRY_SECONDS, now
         if again:
-            self._tell_once("the engine keeps stopping; run `mezzo doctor`")
-            self._retry_at = now + RETRY_SECONDS
+            self._fail("the engine keeps stopping; run `mezzo doctor`")
             return
         if client.record:
             self._editor.tell("the engine stopped unexpectedly, and is restarting")
@@ -177,6 +189,10 @@ class Link:
     def _busy(self, state: str, detail: str) -> AbstractAsyncContextManager[Callable[[int], None]]:
         self._show(state, detail)
         return self._editor.progress(detail)
+
+    def _fail(self, message: str) -> None:
+        self._tell_once(message)
+        self._retry_at = time.monotonic() + RETRY_SECONDS
 
     def _tell_once(self, message: str) -> None:
         self._show("error", message)

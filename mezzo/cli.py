@@ -8,7 +8,7 @@ from typing import NoReturn, get_args
 
 from diffusion import __version__
 from diffusion.api import Effort, Family, Lines, Precision
-from diffusion.errors import MezzoError
+from diffusion.errors import describe
 from diffusion.evaluation.names import BENCHMARKS, LENGTHS, SPLITS
 from diffusion.service.addresses import DEFAULT_PORT
 
@@ -19,12 +19,12 @@ def main() -> NoReturn:
     try:
         status = getattr(importlib.import_module(f"mezzo.{module}"), function)(arguments)
         sys.stdout.flush()
-    except MezzoError as error:
-        sys.exit(f"mezzo: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:
         os._exit(141)
+    except Exception as error:
+        sys.exit(f"mezzo: {describe(error)}")
     sys.exit(status)
 
 
@@ -97,6 +97,7 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--private-key", metavar="PEM", help="the certificate's private key")
     serve.add_argument("--on-demand", type=float, help=argparse.SUPPRESS)
     serve.add_argument("--spec", help=argparse.SUPPRESS)
+    serve.add_argument("--build", help=argparse.SUPPRESS)
 
     command("models", "models:run", "List the models.", False)
     command("stop", "services:stop", "Stop all of your engines and free their memory.", False)

@@ -5,6 +5,8 @@ from argparse import Namespace
 import msgspec
 
 from diffusion.api import EngineSpec
+from diffusion.build import BUILD
+from diffusion.errors import MezzoError
 from diffusion.lasting import lasting
 from mezzo import options
 
@@ -18,10 +20,14 @@ def lsp(arguments: Namespace) -> None:
 
 
 def serve(arguments: Namespace) -> None:
-    from diffusion.service import process
+    from diffusion.service import process, registry
     from mezzo import engines
 
     if arguments.on_demand is not None:
+        if arguments.build != BUILD:
+            raise MezzoError(
+                "Mezzo has been upgraded since this editor started it; restart the editor"
+            )
         spec = msgspec.json.decode(arguments.spec, type=EngineSpec)
         process.serve(spec, None, arguments.on_demand)
     spec = options.settings(arguments).spec()
@@ -30,6 +36,7 @@ def serve(arguments: Namespace) -> None:
     )
     # A refusal should come before a download.
     door.tls()
+    registry.key()
     engines.fetch(spec.model)
     process.serve(spec, door, None)
 
@@ -37,6 +44,7 @@ def serve(arguments: Namespace) -> None:
 def stop(_: Namespace) -> None:
     from diffusion.service import registry
 
+    registry.await_renewals()
     records = registry.running()
     for record in records:
         registry.stop(record)

@@ -88,6 +88,9 @@ def _remember(**found: object) -> None:
     lines = [
         f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in (read_toml(file) | found).items()
     ]
-    file.parent.mkdir(parents=True, exist_ok=True)
     heading = "# Written by `mezzo setup`. config.toml overrides it."
-    file.write_text("\n".join([heading, *lines, ""]), encoding="utf-8")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("\n".join([heading, *lines, ""]), encoding="utf-8")
+    except OSError as error:
+        raise MezzoError(f"cannot write {file} ({error.strerror}); make it writable") from error

@@ -2,29 +2,42 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from typing import Any, NoReturn, TypeVar
 
 import aiohttp
 import msgspec
+import psutil
 
-from diffusion.api import Reply, Request, Revised, Revision, Status
+from diffusion.api import PROTOCOL, Reply, Request, Revised, Revision, Status
 from diffusion.errors import MezzoError
-from diffusion.service import registry
+from diffusion.service import registry, watchdog
 from diffusion.service.addresses import is_protected
+
+SILENT_LOOKS, COMPUTING_LOOKS = 12, 90
+"""How long a status may take. Only of a local engine can it be seen that it still computes."""
+PROBE_SECONDS, IDLE_PROBE_SECONDS = 1, 5
+
+Result = TypeVar("Result")
 
 
 class UnreachableError(MezzoError):
     """The engine did not answer, or went away before it had."""
 
 
-@dataclass(frozen=True)
+class UnresponsiveError(UnreachableError):
+    """The engine is there and says nothing, and it is not ours to end."""
+
+
+@dataclass
 class Client:
     url: str
     key: str = field(repr=False)
     certificate: str | None = None
     record: registry.Record | None = None
+    _compatible: bool = field(default=False, init=False, compare=False)
 
     @classmethod
     def local(cls, record: registry.Record) -> "Client":
@@ -32,23 +45,31 @@ class Client:
 
     async def infill(self, request: Request) -> Reply:
         """Cancelling this drops the connection, which is what stops the engine's work."""
-        async with self._call("POST", "infill", msgspec.json.encode(request)) as response:
-            return msgspec.json.decode(await response.read(), type=Reply)
+
+        async def ask() -> Reply:
+            async with self._call("POST", "infill", msgspec.json.encode(request)) as response:
+                return msgspec.json.decode(await response.read(), type=Reply)
+
+        await self._check_protocol()
+        return await self._watched(ask())
 
     async def revise(self, revision: Revision, report: Callable[[float], object]) -> Revised:
-        async with self._call("POST", "revise", msgspec.json.encode(revision)) as response:
-            async for line in response.content:
-                step = msgspec.json.decode(line, type=float | Revised | str)
-                if isinstance(step, Revised):
-                    return step
-                if isinstance(step, str):
-                    raise MezzoError(step)
-                report(step)
-        raise UnreachableError("the engine stopped")
+        async def ask() -> Revised:
+            async with self._call("POST", "revise", msgspec.json.encode(revision)) as response:
+                async for line in response.content:
+                    step = msgspec.json.decode(line, type=float | Revised | str)
+                    if isinstance(step, Revised):
+                        return step
+                    if isinstance(step, str):
+                        raise MezzoError(step)
+                    report(step)
+            raise UnreachableError("the engine stopped")
+
+        await self._check_protocol()
+        return await self._watched(ask())
 
     async def status(self, wait: bool = False) -> Status:
-        async with self._call("GET", "status?wait" if wait else "status", seconds=20) as response:
-            return msgspec.json.decode(await response.read(), type=Status)
+        return await self._watched(self._status(wait))
 
     async def ready(self) -> Status:
         while not (status := await self.status(wait=True)).ready:
@@ -56,13 +77,88 @@ class Client:
         return status
 
     async def attach(self) -> None:
-        """Return when the engine is stopped, and raise if it dies."""
-        async with self._call("GET", "attach") as response:
-            await response.read()
+        """Return when the engine is stopped, and raise if it dies or falls silent."""
+
+        async def hold() -> None:
+            async with self._call("GET", "attach") as response:
+                await response.read()
+
+        await self._watched(hold(), IDLE_PROBE_SECONDS)
+
+    async def _check_protocol(self) -> None:
+        """A local engine is of this very build. Another is sent no code until it has answered."""
+        if not self.record and not self._compatible:
+            await self.status()
+
+    async def _status(self, wait: bool = False) -> Status:
+        async with self._call("GET", "status?wait" if wait else "status") as response:
+            body = await response.read()
+            if (protocol := msgspec.json.decode(body, type=_Versioned).protocol) != PROTOCOL:
+                age, where = ("an older", "there") if protocol < PROTOCOL else ("a newer", "here")
+                raise MezzoError(
+                    f"the engine at {self.url} is {age} Mezzo, with another protocol; "
+                    f"upgrade Mezzo {where}, and restart it"
+                )
+            self._compatible = True
+            return msgspec.json.decode(body, type=Status)
+
+    async def _watched(
+        self, work: Coroutine[Any, Any, Result], pause: float = PROBE_SECONDS
+    ) -> Result:
+        """Wait for work of any length, as long as the engine gives its status meanwhile."""
+        task, silence = asyncio.create_task(work), asyncio.create_task(self._until_silent(pause))
+        try:
+            await asyncio.wait([task, silence], return_when=asyncio.FIRST_COMPLETED)
+            if task.done():
+                return task.result()
+            silence.result()
+        finally:
+            _abandon(task)
+            _abandon(silence)
+        await self._give_up()
+
+    async def _until_silent(self, pause: float) -> None:
+        watching = watchdog.Watchdog(SILENT_LOOKS, COMPUTING_LOOKS)
+        while True:
+            await asyncio.sleep(pause)
+            probe = asyncio.create_task(self._status())
+            try:
+                await asyncio.wait([probe], timeout=watchdog.LOOK_SECONDS)
+                while not probe.done():
+                    if self._is_hung(watching):
+                        return
+                    await asyncio.wait([probe], timeout=watchdog.LOOK_SECONDS)
+            finally:
+                _abandon(probe)
+            if not isinstance(probe.exception(), UnreachableError):
+                watching.reset()
+            elif self._is_hung(watching):
+                return
+
+    def _is_hung(self, watching: watchdog.Watchdog) -> bool:
+        with suppress(psutil.Error):
+            if process := self.record and self.record.process():
+                suspended = process.status() == psutil.STATUS_STOPPED
+                return suspended or watching.is_hung(sum(process.cpu_times()[:2]))
+        return watching.is_hung(0)
+
+    async def _give_up(self) -> NoReturn:
+        if not self.record:
+            raise UnresponsiveError(self._no_answer())
+        if self.record.by_hand:
+            raise UnresponsiveError(
+                f"`mezzo serve`, process {self.record.pid}, does not answer; "
+                "resume it, or run `mezzo stop`"
+            )
+        await asyncio.to_thread(registry.kill, self.record)
+        raise UnreachableError("the engine did not answer, and has been ended; try again")
+
+    def _no_answer(self) -> str:
+        return f"the engine at {self.url} does not answer; check that `mezzo serve` runs there"
 
     @asynccontextmanager
     async def _call(
-        self, method: str, route: str, body: bytes | None = None, seconds: float | None = None
+        self, method: str, route: str, body: bytes | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if not is_protected(self.url):
             raise MezzoError("a remote engine needs an https:// address or an SSH tunnel")
@@ -75,7 +171,7 @@ class Client:
                 f"{self.url.rstrip('/')}/mezzo/{route}",
                 data=body,
                 headers={"Authorization": f"Bearer {self.key}"},
-                timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=5),
+                timeout=aiohttp.ClientTimeout(sock_connect=None if self.record else 5),
                 allow_redirects=False,
                 read_bufsize=2**20,
                 ssl=ssl.create_default_context(cafile=self.certificate)
@@ -86,7 +182,7 @@ class Client:
                     failure = msgspec.json.decode(await response.read(), type=_Failure)
                     raise MezzoError(failure.error.message)
                 yield response
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise MezzoError(f"{self.url} is not an engine of this version of Mezzo") from error
         except (aiohttp.ClientSSLError, ssl.SSLError, FileNotFoundError) as error:
             raise MezzoError(
@@ -95,9 +191,17 @@ class Client:
         except (aiohttp.ClientError, OSError) as error:
             if self.record:
                 raise UnreachableError("the engine stopped") from error
-            raise UnreachableError(
-                f"the engine at {self.url} does not answer; check that `mezzo serve` runs there"
-            ) from error
+            raise UnreachableError(self._no_answer()) from error
+
+
+def _abandon(task: "asyncio.Task[Any]") -> None:
+    """Cancel a task. asyncio would log an error of it that nobody had looked at."""
+    task.cancel()
+    task.add_done_callback(lambda _: task.cancelled() or task.exception())
+
+
+class _Versioned(msgspec.Struct):
+    protocol: int = 0
 
 
 class _Message(msgspec.Struct):

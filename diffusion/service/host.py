@@ -5,14 +5,15 @@ import os
 import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from diffusion import __version__
-from diffusion.api import EngineSpec, Reply, Request, Revised, Revision, Status
+from diffusion.api import PROTOCOL, EngineSpec, Reply, Request, Revised, Revision, Status
 from diffusion.errors import MezzoError
 from diffusion.lasting import lasting
+from diffusion.service.worker import Worker
 
 if TYPE_CHECKING:
     from diffusion.engine import Engine
@@ -47,9 +48,8 @@ class Host:
     def __init__(self, spec: EngineSpec, load: Callable[[EngineSpec], "Engine"]) -> None:
         self.spec = spec
         self.stopping = asyncio.Event()
-        # One thread, fed one step at a time in order of arrival, makes the requests take turns.
-        self._worker = ThreadPoolExecutor(1)
-        self._loaded = asyncio.get_running_loop().run_in_executor(self._worker, load, spec)
+        self.worker = Worker()
+        self._loaded = self.worker.load(partial(load, spec))
         self._loaded.add_done_callback(self._on_loaded)
         self._engine: Engine | None = None
         self._running = self._requests = self._steps = self._attached = 0
@@ -59,7 +59,11 @@ class Host:
     def _on_loaded(self, loaded: "asyncio.Future[Engine]") -> None:
         if not loaded.cancelled() and not loaded.exception():
             self._engine = loaded.result()
-            self._worker.submit(self._engine.warm_up)
+            self.worker.load(self._engine.warm_up)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._running > 0
 
     async def ready(self) -> "Engine":
         return await asyncio.shield(self._loaded)
@@ -69,6 +73,7 @@ class Host:
             await asyncio.wait([self._loaded], timeout=STATUS_WAIT_SECONDS)
         hardware = self._engine.model.hardware if self._engine else None
         return Status(
+            protocol=PROTOCOL,
             version=__version__,
             model=self.spec.model,
             ready=hardware is not None,
@@ -98,13 +103,12 @@ class Host:
             raise BusyError(f"the engine already has {MOST_REQUESTS} requests; try again shortly")
         self._running += 1
         self._requests += 1
-        ended = threading.Event()
+        ended = self.worker.stop_event()
         try:
             steps = begin(await self.ready(), ended)
-            loop = asyncio.get_running_loop()
             while True:
                 self._steps += 1
-                yield await loop.run_in_executor(self._worker, next, steps)
+                yield await self.worker.run(partial(next, steps))
         finally:
             ended.set()
             self._running -= 1

@@ -1,27 +1,33 @@
 """The life of an engine process: claiming its model, listening, and ending."""
 
 import asyncio
+import faulthandler
 import logging
 import os
 import signal
 import ssl
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NoReturn
 
 from aiohttp import web
-from filelock import FileLock, Timeout
 
 from diffusion.api import EngineSpec
-from diffusion.errors import MezzoError, describe
-from diffusion.service import registry
+from diffusion.errors import MezzoError, log
+from diffusion.service import logs, registry
 from diffusion.service.addresses import is_loopback
+from diffusion.service.claim import Claim, free_port
 from diffusion.service.host import Host, load_engine
 from diffusion.service.routes import application
 
 if TYPE_CHECKING:
     from diffusion.engine import Engine
+
+FAILED_RENEWALS = 6
+"""A folder that is being deleted refuses writes for a moment. One that goes on refusing ends the
+engine, which nobody could find or stop."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +67,15 @@ def serve(
     """Run an engine until it is stopped. With no door, it serves only this user's Mezzo."""
     # aiohttp's records can quote the bytes of a malformed request.
     logging.getLogger("aiohttp").setLevel(logging.CRITICAL + 1)
+    # A crash in native code then leaves its place in the log: names and numbers, and no text.
+    faulthandler.enable()
     loop = asyncio.new_event_loop()
     try:
-        loop.run_until_complete(_run(spec, door, idle_seconds, load))
+        if loop.run_until_complete(_run(spec, door, idle_seconds, load)) and door:
+            # No editor would bring back an engine that was started by hand.
+            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     except Exception as error:
-        print(f"mezzo: {describe(error)}", file=sys.stderr, flush=True)
+        log(error)
         os._exit(1)
     # A normal exit would wait for the step or the load under way.
     os._exit(0)
@@ -76,11 +86,14 @@ async def _run(
     door: Door | None,
     idle_seconds: float | None,
     load: Callable[[EngineSpec], "Engine"],
-) -> None:
+) -> bool:
+    """Return whether the engine ended only so that a new process could take its place."""
     tls = door.tls() if door else None
-    lock = FileLock(registry.path(spec, ".lock"))
-    if not _claim(lock, spec, by_hand=door is not None):
-        return
+    claim = Claim(spec, by_hand=door is not None)
+    if not claim.take():
+        return False
+    if door:
+        free_port(door.port)
     host = Host(spec, load)
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -101,32 +114,51 @@ async def _run(
                 "choose another with --host or --port"
             ) from error
         print(f"Serving {spec.model} at {site.name}; `mezzo key` prints the key.", flush=True)
-    record = registry.announce(spec, url, by_hand=door is not None)
+    claim.announce(url)
 
     async def work() -> None:
         await host.ready()
         await (host.stopping.wait() if idle_seconds is None else host.stop_when_idle(idle_seconds))
 
-    tasks = [asyncio.ensure_future(work()), asyncio.ensure_future(host.stopping.wait())]
-    done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    async def hang() -> None:
+        log(await host.worker.until_hung())
+        faulthandler.dump_traceback()
+
+    hung, outdated = asyncio.create_task(hang()), asyncio.create_task(_until_outdated(claim, host))
+    others = [asyncio.create_task(each) for each in (work(), host.stopping.wait(), _renew(claim))]
+    done, pending = await asyncio.wait([hung, outdated, *others], return_when="FIRST_COMPLETED")
+    for task in pending:
+        task.cancel()
     for task in done:
         task.result()
-    registry.withdraw(record)
+    host.stopping.set()
+    claim.withdraw()
     await runner.cleanup()
+    return hung in done or outdated in done
 
 
-def _claim(lock: FileLock, spec: EngineSpec, by_hand: bool) -> bool:
-    """Become the one engine for this spec. One started by hand replaces an editor's."""
-    for _ in range(100):
+async def _renew(claim: Claim) -> None:
+    """Keep this engine's files in order. Return if another engine has taken its place."""
+    failures = 0
+    while True:
+        await asyncio.sleep(registry.RENEWAL_SECONDS)
         try:
-            lock.acquire(timeout=0.2)
-            return True
-        except Timeout:
-            holder = registry.find(spec)
-        if holder and not by_hand:
-            return False
-        if holder and holder.by_hand:
-            break
-        if holder:
-            registry.stop(holder)
-    raise MezzoError(f"an engine for {spec.model} is already running; `mezzo stop` ends it")
+            if not claim.renew():
+                return
+            with suppress(OSError):
+                logs.trim(registry.log_file(claim.spec))
+            failures = 0
+        except MezzoError:
+            if (failures := failures + 1) == FAILED_RENEWALS:
+                raise
+
+
+async def _until_outdated(claim: Claim, host: Host) -> None:
+    """Return once the adapter's file has been replaced and is whole, and no request is running."""
+    last = None
+    while True:
+        await asyncio.sleep(2 * registry.RENEWAL_SECONDS)
+        stamp = registry.adapter_stamp(claim.spec)
+        if stamp == last and claim.is_outdated and not host.is_busy:
+            return
+        last = stamp

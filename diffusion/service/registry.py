@@ -6,15 +6,20 @@ import secrets
 import socket
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 import platformdirs
 import psutil
 
-from diffusion import __version__
 from diffusion.api import EngineSpec
+from diffusion.build import BUILD
+from diffusion.errors import MezzoError
+
+RENEWAL_SECONDS = 0.5
+"""How often an engine looks whether its record is still there."""
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -26,6 +31,7 @@ class Record(msgspec.Struct, frozen=True):
     pid: int
     started: float
     by_hand: bool
+    build: str = ""
 
     def process(self) -> psutil.Process | None:
         try:
@@ -37,28 +43,52 @@ class Record(msgspec.Struct, frozen=True):
 
 
 def find(spec: EngineSpec) -> Record | None:
-    return _read(path(spec, ".json"))
+    return read(path(spec, ".json"))
 
 
 def running() -> list[Record]:
     """List this user's engines on this machine, of every version and model."""
-    return [record for file in sorted(folder().glob("*.json")) if (record := _read(file))]
+    return [record for file in sorted(folder().glob("*.json")) if (record := read(file))]
 
 
-def announce(spec: EngineSpec, url: str, by_hand: bool) -> Record:
-    file = path(spec, ".json")
-    record = Record(str(file), spec.model, url, os.getpid(), _start_time(psutil.Process()), by_hand)
-    _write_privately(file, msgspec.json.encode(record))
-    return record
+def await_renewals() -> None:
+    """If the folder is new, it may just have been deleted. Let the engines write to it again."""
+    with using_folder() as state:
+        file = state / "key"
+        if not file.exists() or time.time() - file.stat().st_mtime < 3 * RENEWAL_SECONDS:
+            time.sleep(3 * RENEWAL_SECONDS)
+
+
+def new_record(file: Path, spec: EngineSpec, url: str, by_hand: bool) -> Record:
+    started = _start_time(psutil.Process())
+    return Record(str(file), spec.model, url, os.getpid(), started, by_hand, BUILD)
+
+
+def announce(record: Record) -> None:
+    with using_folder():
+        _write_privately(Path(record.file), msgspec.json.encode(record))
+
+
+def is_announced(record: Record) -> bool:
+    try:
+        return Path(record.file).read_bytes() == msgspec.json.encode(record)
+    except OSError:
+        return False
+
+
+def is_outdated(record: Record, spec: EngineSpec) -> bool:
+    """Tell whether an engine's adapter has been replaced. One that is only gone still serves."""
+    return adapter_stamp(spec) is not None and Path(record.file).stem != _name(spec)
 
 
 def withdraw(record: Record) -> None:
-    Path(record.file).unlink(missing_ok=True)
+    with suppress(OSError):
+        Path(record.file).unlink()
 
 
 def was_stopped(record: Record) -> bool:
     """Tell a stop from a crash, which leaves the record behind."""
-    return not Path(record.file).exists()
+    return not os.path.exists(record.file)
 
 
 def stop(record: Record) -> None:
@@ -68,34 +98,84 @@ def stop(record: Record) -> None:
         withdraw(record)
         with suppress(psutil.NoSuchProcess):
             process.terminate()
-            deadline = time.monotonic() + 3
-            while record.process():
-                if time.monotonic() > deadline:
-                    process.kill()
-                time.sleep(0.02)
+        if not _ends(record, 3):
+            kill(record)
+        if is_announced(record):
+            withdraw(record)
+
+
+def kill(record: Record) -> None:
+    """End an engine that does not answer. Its record stays, as after any crash."""
+    if process := record.process():
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+        if not _ends(record, 30):
+            raise MezzoError(f"the engine, process {record.pid}, cannot be ended; check its device")
 
 
 def key() -> str:
     """Return the secret that every request must carry, and make it on first use."""
-    from filelock import FileLock
-
-    file = folder() / "key"
-    with FileLock(folder() / "key.lock"):
+    with using_folder() as state:
+        file = state / "key"
         if not file.exists() or not file.stat().st_size:
-            _write_privately(file, secrets.token_hex(24).encode())
-        return file.read_text().strip()
+            from filelock import FileLock
+
+            with FileLock(state / "key.lock", timeout=10):
+                if not file.exists() or not file.stat().st_size:
+                    _write_privately(file, secrets.token_hex(24).encode())
+        return file.read_text(errors="replace").strip()
 
 
 def path(spec: EngineSpec, suffix: str) -> Path:
-    # The host's name keeps apart machines that share a home folder.
-    identity = msgspec.json.encode([__version__, socket.gethostname(), spec])
-    return folder() / (hashlib.sha256(identity).hexdigest()[:16] + suffix)
+    return folder() / (_name(spec) + suffix)
+
+
+def log_file(spec: EngineSpec) -> Path:
+    """All builds share a log, so that upgrades leave no pile of them."""
+    return folder() / f"{_digest(spec)}.log"
 
 
 def folder() -> Path:
+    with using_folder() as state:
+        return state
+
+
+@contextmanager
+def using_folder() -> Iterator[Path]:
+    """Make the state folder if need be, and explain any failure to use it."""
     state = Path(os.environ.get("MEZZO_STATE") or platformdirs.user_state_dir("mezzo", False))
-    state.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return state.absolute()
+    try:
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        yield state.absolute()
+    except OSError as error:
+        raise MezzoError(
+            f"cannot write to the state folder {state} ({error.strerror or 'it is locked'}); "
+            "make it writable, or set MEZZO_STATE to another"
+        ) from error
+
+
+def _name(spec: EngineSpec) -> str:
+    return _digest(spec, BUILD, adapter_stamp(spec))
+
+
+def _digest(*identity: object) -> str:
+    # The host's name keeps apart machines that share a home folder.
+    return hashlib.sha256(ascii([socket.gethostname(), *identity]).encode()).hexdigest()[:16]
+
+
+def adapter_stamp(spec: EngineSpec) -> tuple[int, ...] | None:
+    with suppress(OSError):
+        if spec.adapter not in ("auto", "none"):
+            status = os.stat(spec.adapter)
+            return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return None
+
+
+def _ends(record: Record, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while record.process() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return not record.process()
 
 
 def _start_time(process: psutil.Process) -> float:
@@ -103,7 +183,7 @@ def _start_time(process: psutil.Process) -> float:
     return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
 
 
-def _read(file: Path) -> Record | None:
+def read(file: Path) -> Record | None:
     try:
         record = msgspec.json.decode(file.read_bytes(), type=Record)
     except (OSError, msgspec.DecodeError):

@@ -1,8 +1,7 @@
 """Mezzo's own HTTP routes, and the guard in front of every route."""
 
 import hmac
-import sys
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 import msgspec
@@ -10,10 +9,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from diffusion.api import Request, Revised, Revision
-from diffusion.errors import MezzoError, describe
+from diffusion.errors import MezzoError, describe, log
 from diffusion.revision import selection
-from diffusion.service import compatible
+from diffusion.service import compatible, registry
 from diffusion.service.host import BusyError, Host
+from diffusion.service.worker import HungError
 
 LARGEST_BODY = 16 * 2**20
 
@@ -33,7 +33,10 @@ def application(host: Host, key: str) -> web.Application:
             while isinstance(step, int | float):
                 try:
                     step = await anext(steps)
+                except MezzoError as error:
+                    step = str(error)
                 except Exception as error:
+                    log(error)
                     step = describe(error)
                 await response.write(msgspec.json.encode(step) + b"\n")
         return response
@@ -53,8 +56,7 @@ def application(host: Host, key: str) -> web.Application:
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if "Origin" in request.headers or "Sec-Fetch-Site" in request.headers:
             return _error(403, "browser pages may not use the engine")
-        given = request.headers.get("Authorization", "").encode(errors="replace")
-        if not hmac.compare_digest(given, f"Bearer {key}".encode()):
+        if not _is_authorised(request.headers.get("Authorization", ""), key):
             return _error(401, "the key is missing or wrong; `mezzo key` prints the engine's own")
         too_large = f"a request may hold {LARGEST_BODY >> 20} MB; send the text near the cursor"
         if (request.content_length or 0) > LARGEST_BODY:
@@ -65,10 +67,17 @@ def application(host: Host, key: str) -> web.Application:
             return _error(error.status, too_large if error.status == 413 else error.reason)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             return _error(400, f"bad request: {error}")
+        except web.RequestPayloadError:
+            return _error(400, "bad request: the body is cut short or wrongly encoded")
+        except RecursionError:
+            return _error(400, "bad request: the JSON is nested too deeply")
+        except ConnectionError:
+            # Hanging up is how a client cancels, so nobody reads this.
+            return _error(400, "the connection was closed")
         except MezzoError as error:
-            return _error(503 if isinstance(error, BusyError) else 422, str(error))
+            return _error(503 if isinstance(error, BusyError | HungError) else 422, str(error))
         except Exception as error:
-            print(f"mezzo: {describe(error)}", file=sys.stderr, flush=True)
+            log(error)
             return _error(500, describe(error))
 
     app = web.Application(middlewares=[guard], client_max_size=LARGEST_BODY + 1)
@@ -78,6 +87,18 @@ def application(host: Host, key: str) -> web.Application:
     app.router.add_get("/mezzo/attach", attach)
     compatible.add_routes(app.router, host)
     return app
+
+
+def _is_authorised(header: str, first_key: str) -> bool:
+    """If the state folder is deleted, old clients have the first key, and new ones make another."""
+
+    def matches(key: str) -> bool:
+        given = header.encode(errors="replace")
+        return bool(key) and hmac.compare_digest(given, f"Bearer {key}".encode())
+
+    with suppress(MezzoError):
+        return matches(first_key) or matches(registry.key())
+    return False
 
 
 def _json(body: Any, status: int = 200) -> web.Response:
