@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from diffusion.context import batches
 from diffusion.sampler import Denoiser
 
 STRIDE = 3
@@ -9,7 +10,7 @@ STRIDE = 3
 
 
 def coherence(denoise: Denoiser, sequences: Sequence[Sequence[int]]) -> list[float]:
-    """Score each sequence at its own length, all in one pass."""
+    """Score each sequence at its own length, in one pass unless they are long."""
     canvases, owners, hidden = [], [], list[int]()
     for number, ids in enumerate(sequences):
         for offset in range(min(STRIDE, len(ids))):
@@ -17,8 +18,10 @@ def coherence(denoise: Denoiser, sequences: Sequence[Sequence[int]]) -> list[flo
             hidden += ids[offset::STRIDE]
         owners += [number] * len(ids)
     totals = [0.0] * len(sequences)
-    if canvases:
-        scores = denoise(canvases)[range(len(hidden)), hidden].tolist()
-        for owner, score in zip(owners, scores, strict=True):
-            totals[owner] += score
+    scores: list[float] = []
+    for batch in batches(canvases):
+        rows = denoise(batch)
+        scores += rows[range(len(rows)), hidden[len(scores) :][: len(rows)]].tolist()
+    for owner, score in zip(owners, scores, strict=True):
+        totals[owner] += score
     return totals

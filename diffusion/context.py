@@ -1,12 +1,12 @@
 """Predict the masks in canvases that stand between one prefix and one suffix."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from itertools import takewhile
 from threading import Event
-from typing import Self
+from typing import Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -16,9 +16,12 @@ from diffusion.model import Attend, Model
 
 Slots = Sequence[int | None]
 """A canvas's tokens, with None for each mask. With a spare token among them, the masks are open."""
+Canvas = TypeVar("Canvas", bound=Slots)
 
 LIVE_TOKENS = 8
 """So many of the tokens before a canvas's first mask are always computed afresh."""
+PACKED_ROWS = 1024
+"""Packed canvases take memory with the square of their rows, so more than these go in batches."""
 
 
 def read(
@@ -30,6 +33,18 @@ def read(
 ) -> "ExactContext":
     kind = FrozenContext if model.frozen else ExactContext
     return kind(model, prefix, suffix, placeholder, stop)
+
+
+def batches(canvases: Sequence[Canvas]) -> Iterator[list[Canvas]]:
+    """Group canvases in their order. One that is too long for a batch is alone in its own."""
+    batch: list[Canvas] = []
+    for canvas in canvases:
+        if batch and sum(map(len, batch)) + len(canvas) > PACKED_ROWS:
+            yield batch
+            batch = []
+        batch.append(canvas)
+    if batch:
+        yield batch
 
 
 class ExactContext:
@@ -158,13 +173,15 @@ class FrozenContext(ExactContext):
         settled = self._settled(canvases)
         start = self.start if settled[: len(self.start.ids)] == self.start.ids else NO_START
         frozen = len(start.ids)
-        lengths = [len(canvas) - frozen for canvas in canvases]
-        attention = PackedAttention(self._model.network, self._memory, start.layers, lengths)
-        hidden = self._run([id_ for each in canvases for id_ in each[frozen:]], attention)
+        hidden: list[Tensor] = []
+        for batch in batches([canvas[frozen:] for canvas in canvases]):
+            lengths = list(map(len, batch))
+            attention = PackedAttention(self._model.network, self._memory, start.layers, lengths)
+            hidden += self._run([id_ for each in batch for id_ in each], attention).split(lengths)
         if len(settled) - frozen >= LIVE_TOKENS:
             self.start = Start(settled, attention.first_rows(len(settled)))
-        unused = hidden.new_zeros(frozen, hidden.shape[1])
-        return torch.cat([part for each in hidden.split(lengths) for part in (unused, each)])
+        unused = hidden[0].new_zeros(frozen, hidden[0].shape[1])
+        return torch.cat([part for each in hidden for part in (unused, each)])
 
     def _settled(self, canvases: list[list[int]]) -> list[int]:
         """Return the tokens that all the open canvases start with, less the live ones."""

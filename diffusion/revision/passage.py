@@ -15,6 +15,8 @@ from diffusion.revision.job import Job, Work
 
 PART_TOKENS = 320
 """A longer selection is worked on in parts, so that its time grows with its length."""
+WORD_TOKENS = 32
+"""A longer word is data. Masking it whole would take memory with the square of its length."""
 BEFORE, AFTER = 192, 64
 STRIDES = {"low": 3, "medium": 4, "high": 7}
 _JOINED = re.compile(rb"[\w\x80-\xff]{2}")
@@ -24,13 +26,15 @@ Scores = dict[range, float]
 
 class Passage:
     def __init__(self, job: Job, prose: bool) -> None:
-        """Its words are those in the selection, with or without those in comments and strings."""
+        """Without `prose`, its words leave out comments, strings and data. With it, data is cut
+        into pieces."""
         self._job, vocabulary = job, job.model.vocabulary
         self.spell = vocabulary.spell
         before, after = job.prefix[-8 * BEFORE :], job.suffix[: 8 * AFTER]
         self.ids = vocabulary.encode(before + job.text + after, composed=False)
         self._before, self._after = before.encode(), after.encode()
         pieces = [vocabulary.pieces[id_] for id_ in self.ids]
+        self._spelling = b"".join(pieces)
         # Each token's offset in bytes, counted from the selection's start.
         self.offsets = offsets = list(accumulate(map(len, pieces), initial=-len(self._before)))
         self.tokens = range(
@@ -43,14 +47,17 @@ class Passage:
                 words[-1] = range(words[-1].start, index + 1)
             else:
                 words.append(range(index, index + 1))
-        skipped = [] if prose else job.syntax.prose(job.text)
+        skipped = {
+            index
+            for start, end in ([] if prose else job.syntax.prose(job.text))
+            for index in range(bisect_right(offsets, start) - 1, bisect_left(offsets, end))
+        }
         self.words = [
-            word
+            word[start : start + WORD_TOKENS]
             for word in words
             if pieces[word.start].strip() or len(word) > 1
-            if not any(
-                offsets[word.start] < end and start < offsets[word.stop] for start, end in skipped
-            )
+            if prose or (len(word) <= WORD_TOKENS and skipped.isdisjoint(word))
+            for start in range(0, len(word), WORD_TOKENS)
         ]
 
     def parts(self) -> list[tuple[range, list[range]]]:
@@ -114,10 +121,10 @@ class Passage:
 
     def text_with(self, changes: Mapping[range, Sequence[int]]) -> str | None:
         """Return the selection with these tokens replaced, or None if that reaches outside it."""
-        ids = [*self.ids]
+        whole, origin = bytearray(self._spelling), self.offsets[0]
         for span in sorted(changes, key=lambda span: -span.start):
-            ids[span.start : span.stop] = changes[span]
-        whole = self.spell(ids)
+            start, end = self.offsets[span.start] - origin, self.offsets[span.stop] - origin
+            whole[start:end] = self.spell(changes[span])
         rest = whole[len(self._before) :]
         if not whole.startswith(self._before) or not rest.endswith(self._after):
             return None

@@ -1,37 +1,45 @@
 """What could stand in the place of a suspect word, in the parser's view and in the model's."""
 
 import re
-from collections.abc import Mapping
-from itertools import product
+from collections.abc import Iterator, Mapping
+from itertools import islice
 
-from diffusion.revision.job import Job
+from diffusion.revision.job import Job, Work
 from diffusion.revision.passage import Passage
 from diffusion.sampler import Canvas, Denoiser, Policy, unmask
 
 SIGNS = "()[]}:,"
+MOST_TRIALS, MOST_PARSED = 700, 3_000_000
+"""Each sign that is tried takes a parse of the selection. These bound their count and their
+characters in all."""
 
 Hints = Mapping[range, list[list[int]]]
 
 
-def parser_hints(job: Job, passage: Passage, words: list[range]) -> Hints:
-    """Find the signs that would mend a syntax error. The words beside a gap can look natural."""
-    if (error := job.syntax.first_error(job.text)) is None:
+def parser_hints(job: Job, passage: Passage, words: list[range], error: int | None) -> Work[Hints]:
+    """Find the signs that would mend the syntax error at this offset, if it is near these words.
+
+    The words beside a gap can look natural.
+    """
+    if error is None:
         return {}
-    vocabulary, errors = job.model.vocabulary, job.syntax.errors(job.text)
+    near = [word for word in words if -16 <= passage.offsets[word.start] - error < 100][:30]
+    trials = ((word, text) for word in near for text in _with_a_sign(passage, word))
     hints: dict[range, list[list[int]]] = {}
-    for word in [each for each in words if -16 <= passage.offsets[each.start] - error < 100][:30]:
-        text = vocabulary.spell(passage.ids[word.start : word.stop]).decode(errors="ignore")
-        places = [
-            at
-            for at in range(1, len(text) + 1)
-            if not re.fullmatch(r"\w\w| .", text[at - 1 : at + 1])
-        ]
-        for at, sign in product([0, *places] if not text[:1].isspace() else places, SIGNS):
-            tokens = vocabulary.encode(text[:at] + sign + text[at:])
-            mended = passage.text_with({word: tokens})
-            if mended is not None and job.syntax.errors(mended) < errors:
-                hints.setdefault(word, []).append(tokens)
+    for word, text in islice(trials, min(MOST_TRIALS, MOST_PARSED // len(job.text))):
+        tokens = job.model.vocabulary.encode(text)
+        mended = passage.text_with({word: tokens})
+        if mended is not None and job.syntax.errors(mended) < job.syntax.errors(job.text):
+            hints.setdefault(word, []).append(tokens)
+        yield 0
     return hints
+
+
+def _with_a_sign(passage: Passage, word: range) -> Iterator[str]:
+    text = passage.spelled(word.start, word.stop).decode(errors="ignore")
+    for at in range(text[:1].isspace(), len(text) + 1):
+        if not at or not re.fullmatch(r"\w\w| .", text[at - 1 : at + 1]):
+            yield from (text[:at] + sign + text[at:] for sign in SIGNS)
 
 
 def model_proposals(

@@ -35,23 +35,23 @@ class Change:
 
 def repair(job: Job, suspected: bool = False) -> Work[Outcome]:
     passage = Passage(job, prose=False)
-    parts = passage.parts()
+    parts, error = passage.parts(), job.syntax.first_error(job.text)
     made: dict[range, Sequence[int]] = {}
     for number, (part, words) in enumerate(parts):
-        work = _mend(job, passage, part, words, made, LIKELY if suspected else SURE)
+        hints = yield from within(parser_hints(job, passage, words, error), number / len(parts), 0)
+        work = _mend(job, passage, part, words, hints, made, LIKELY if suspected else SURE)
         made |= yield from within(work, number / len(parts), 1 / len(parts))
     text = passage.text_with(made) if made else None
     return Outcome([] if text is None else [text])
 
 
 def _mend(
-    job: Job, passage: Passage, part: range, words: list[range], made: Made, least_chance: float
+    job: Job, passage: Passage, part: range, words: list[range], hints: Hints, made: Made, least_chance: float
 ) -> Work[Made]:
     """Return the changes that were made before this part, and those in it."""
     reading = _Reading(job, passage, part, made, least_chance)
     suspicions = yield from within(passage.suspicions(reading.context, part, words), 0, 0.6)
     ranked = sorted(words, key=lambda word: -suspicions[word])
-    hints = parser_hints(job, passage, words)
     hinted = [word for word in ranked if word in hints][:HINTED]
     unusual = [word for word in ranked if not is_habit(job, passage, word)]
     suspects = list(dict.fromkeys(hinted + unusual[: SUSPECTS[job.effort]]))
@@ -85,12 +85,12 @@ class _Reading:
         """Return the best change for each suspect word that has a clear one."""
         found = []
         for number, word in enumerate(suspects):
-            yield number / len(suspects)
+            yield (done := number / len(suspects))
             if all(_apart(word, other) for other in self._made):
-                found.append(self._best(word, hints.get(word, [])))
+                found.append((yield from within(self._best(word, hints.get(word, [])), done, 0)))
         return [change for change in found if change and change.gain >= LEAST_GAIN]
 
-    def _best(self, word: range, hints: list[list[int]]) -> Change | None:
+    def _best(self, word: range, hints: list[list[int]]) -> Work[Change | None]:
         passage, window = self._passage, self._passage.around(word.start, word.stop)
         grown = sum(len(self._made[w]) - len(w) for w in self._own if w.start < word.start)
         start = window.start + grown - self._part.start
@@ -101,7 +101,7 @@ class _Reading:
             return None
 
         proposals = model_proposals(self._job, denoise, left, written, right)
-        bonuses = self._bonuses(word, proposals + [(each, -math.inf) for each in hints])
+        bonuses = yield from self._bonuses(word, proposals + [(each, -math.inf) for each in hints])
         if not (chosen := sorted(bonuses, key=lambda each: -bonuses[each])[:PROPOSALS]):
             return None
         before, *after = coherence(denoise, [[*left, *x, *right] for x in [written, *chosen]])
@@ -113,17 +113,21 @@ class _Reading:
 
     def _bonuses(
         self, word: range, proposals: Sequence[tuple[list[int], float]]
-    ) -> dict[tuple[int, ...], float]:
+    ) -> Work[dict[tuple[int, ...], float]]:
         """Keep the proposals that are safe to make, each with what it gains besides coherence."""
         passage, count = self._passage, self._job.syntax.errors
         errors, bonuses = count(passage.text_with(self._made) or self._job.text), {}
         for tokens, chance in proposals:
+            swap = Swap(passage, self._part, word, tokens)
+            hopeless = chance < self._least_chance and (swap.lost or not errors)
+            if hopeless or swap.is_rash:
+                continue
+            # A parse of the whole selection can take as long as a pass.
+            yield 0
             text = passage.text_with({**self._made, word: tokens})
             if text is None or count(text) > errors:
                 continue
-            swap, parses = Swap(passage, self._part, word, tokens), count(text) < errors
-            if swap.is_rash:
-                continue
+            parses = count(text) < errors
             # A parser stumbles on macros and on new syntax, so it may not argue a word away.
             if parses and not swap.lost:
                 bonuses[tuple(tokens)] = SYNTAX_GAIN

@@ -30,7 +30,7 @@ def application(host: Host, key: str) -> web.Application:
         await response.prepare(request)
         step: float | Revised | str = 0.0
         async with aclosing(host.revise(revision)) as steps:
-            while isinstance(step, int | float):
+            while isinstance(sent := step, int | float):
                 try:
                     step = await anext(steps)
                 except MezzoError as error:
@@ -38,7 +38,8 @@ def application(host: Host, key: str) -> web.Application:
                 except Exception as error:
                     log(error)
                     step = describe(error)
-                await response.write(msgspec.json.encode(step) + b"\n")
+                if step != sent:
+                    await response.write(msgspec.json.encode(step) + b"\n")
         return response
 
     async def status(request: web.Request) -> web.Response:
