@@ -73,7 +73,7 @@ def weight_files(model: str, folder: Path) -> list[str]:
     try:
         shards = json.loads((folder / INDEX).read_bytes())["weight_map"].values()
         return sorted({Path(shard).name for shard in shards})
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise DamagedError(model, INDEX) from error
 
 

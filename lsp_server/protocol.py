@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import sys
+import re
 from concurrent.futures import Future
 from typing import Any
 
@@ -18,10 +18,11 @@ from pygls.exceptions import (
 from pygls.protocol import LanguageServerProtocol
 from pygls.protocol.json_rpc import JsonRPCNotification, MsgId
 
-from diffusion.errors import describe
+from diffusion.errors import describe, log
 from lsp_server.documents import Documents
 
 _IGNORED = JsonRPCNotification(method="$/ignored", jsonrpc="2.0", params=None)
+_STRING_OR_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([\[{]+)|([\]}]+)')
 
 
 class Protocol(LanguageServerProtocol):
@@ -37,12 +38,25 @@ class Protocol(LanguageServerProtocol):
         try:
             return super().structure_message(data)
         except JsonRpcException:
-            if "id" in data and "method" in data:
-                self._refuse(data["id"], JsonRpcInvalidParams("the request is malformed"))
-            elif isinstance(data.get("id"), str | int):
-                failure = JsonRpcInvalidParams("the reply is malformed").to_response_error()
-                self._handle_response(data["id"], None, failure)
+            self._reject(data, "is malformed")
             return _IGNORED
+
+    def reject_unreadable(self, body: bytes, error: Exception) -> None:
+        """Answer a message that pygls gave up on, under its own id if that can be found."""
+        if not isinstance(error, RecursionError | ValueError):
+            self.report(error)
+        elif (fields := _outermost_fields(body)) is None:
+            self._refuse(None, JsonRpcParseError("the message is not JSON"))
+        else:
+            deep = isinstance(error, RecursionError)
+            self._reject(fields, "is nested too deeply" if deep else "is malformed")
+
+    def _reject(self, fields: dict[str, Any], fault: str) -> None:
+        if "id" in fields and "method" in fields:
+            self._refuse(fields["id"], JsonRpcInvalidParams(f"the request {fault}"))
+        elif isinstance(fields.get("id"), str | int):
+            failure = JsonRpcInvalidParams(f"the reply {fault}").to_response_error()
+            self._handle_response(fields["id"], None, failure)
 
     def handle_message(self, message: Any) -> None:
         if getattr(message, "jsonrpc", None) != self.VERSION:
@@ -65,12 +79,12 @@ class Protocol(LanguageServerProtocol):
             self._refuse(message.id, refusal)
 
     def report(self, error: Exception) -> None:
-        if isinstance(error, json.JSONDecodeError | UnicodeDecodeError):
-            self._refuse(None, JsonRpcParseError("the message is not JSON"))
-        elif not isinstance(error, JsonRpcException):
-            print(f"mezzo: {describe(error)}", file=sys.stderr)
+        """An editor that has gone away, or that sent what was refused, is no fault of ours."""
+        if not isinstance(error, JsonRpcException | ConnectionError):
+            log(error)
 
     def _refuse(self, id_: Any, error: JsonRpcException) -> None:
+        id_ = id_ if isinstance(id_, str | int | float) else None
         body = {"code": error.code, "message": error.message}
         self._send_data({"jsonrpc": self.VERSION, "id": id_, "error": body})
 
@@ -90,3 +104,19 @@ class Protocol(LanguageServerProtocol):
             super()._send_handler_result(future, msg_id=msg_id)
         else:
             self._refuse(msg_id, JsonRpcInternalError(describe(error)))
+
+
+def _outermost_fields(body: bytes) -> dict[str, Any] | None:
+    """Read a JSON object without recursion, with null for each object or array inside it."""
+    kept, depth, start = [], 0, 0
+    for found in _STRING_OR_BRACKETS.finditer(body):
+        before, depth = depth, depth + len(found[1] or b"") - len(found[2] or b"")
+        if before < 2 <= depth:
+            kept.append(body[start : found.start() + 1 - before] + b"null")
+        elif depth < 2 <= before:
+            start = found.start() + before - 1
+    try:
+        fields = json.loads(b"".join(kept) + body[start:]) if depth == 0 else None
+    except (ValueError, RecursionError):
+        return None
+    return fields if isinstance(fields, dict) else None

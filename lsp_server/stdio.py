@@ -6,10 +6,12 @@ import os
 import sys
 import threading
 import time
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from pygls.io_ import StdinAsyncReader, StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
+
+from lsp_server.protocol import Protocol
 
 PARENT_CHECK_SECONDS = 2
 
@@ -19,10 +21,12 @@ def run(server: LanguageServer) -> NoReturn:
     os.dup2(2, 1)
     # pygls's records, at every level, can hold whole messages.
     logging.disable(logging.CRITICAL)
-    reader = StdinAsyncReader(sys.stdin.buffer)
-    reading = run_async(
-        threading.Event(), reader, server.protocol, None, server.report_server_error
-    )
+    reader, protocol = _Reader(sys.stdin.buffer), cast(Protocol, server.protocol)
+
+    def reject(error: Exception, _: object) -> None:
+        protocol.reject_unreadable(reader.body, error)
+
+    reading = run_async(threading.Event(), reader, protocol, None, reject)
     status = 0
     try:
         asyncio.new_event_loop().run_until_complete(reading)
@@ -32,6 +36,16 @@ def run(server: LanguageServer) -> NoReturn:
         status = 130
     # A normal exit would wait for the thread that reads stdin, and for any download.
     os._exit(status)
+
+
+class _Reader(StdinAsyncReader):
+    """pygls does not say which message it could not read, so the latest one is kept."""
+
+    body = b""
+
+    async def readexactly(self, n: int) -> bytes:
+        self.body = await super().readexactly(n)
+        return self.body
 
 
 def end_with(editor: int | None) -> None:

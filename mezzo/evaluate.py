@@ -5,6 +5,7 @@ import math
 import statistics
 import sys
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,7 @@ from mezzo import corpus, engines, options
 Task = holes.Cut | humaneval.Task
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Namespace) -> int:
     settings, benchmark = options.settings(arguments), arguments.benchmark
     automatic = benchmark == "holes" and not arguments.explicit
     template = options.request(
@@ -60,6 +61,10 @@ def run(arguments: Namespace) -> None:
     else:
         print("\n".join(f"{name:10}{value}" for name, value in heading.items()))
         _print_table(rows)
+    failures = Counter(each["failure"] for each in results if "failure" in each)
+    for message, count in failures.most_common():
+        print(f"mezzo: {count} failed, and left out of the scores: {message}", file=sys.stderr)
+    return 1 if failures else 0
 
 
 def _tasks(arguments: Namespace, settings: Settings) -> Sequence[Task]:
@@ -79,15 +84,20 @@ def _tasks(arguments: Namespace, settings: Settings) -> Sequence[Task]:
 
 
 def _summary(results: Sequence[dict[str, Any]]) -> dict[str, float | None]:
-    seconds = {"median seconds": round(statistics.median(each["seconds"] for each in results), 2)}
+    """Score the requests that were answered, and count the others."""
+    answered = [each for each in results if "failure" not in each]
+    median = round(statistics.median(each["seconds"] for each in answered), 2) if answered else None
+    shared = {"median seconds": median, "failed": len(results) - len(answered)}
     if "answer" in results[0]:
-        return holes.score([(each["answer"], each["fill"]) for each in results]) | seconds
-    rate = statistics.fmean(each["passed"] for each in results)
+        return holes.score([(each["answer"], each["fill"]) for each in answered]) | shared
+    if not answered:
+        return {"tasks": 0, "pass@1": None, "standard error": None, **shared}
+    rate = statistics.fmean(each["passed"] for each in answered)
     return {
-        "tasks": len(results),
+        "tasks": len(answered),
         "pass@1": round(100 * rate, 1),
-        "standard error": round(100 * math.sqrt(rate * (1 - rate) / len(results)), 1),
-        **seconds,
+        "standard error": round(100 * math.sqrt(rate * (1 - rate) / len(answered)), 1),
+        **shared,
     }
 
 

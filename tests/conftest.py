@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -15,11 +16,24 @@ from diffusion.api import EngineSpec
 from diffusion.service import registry
 
 DEFAULT = catalogue.DEFAULT_MODEL
+OFFLINE = os.environ.get("HF_HUB_OFFLINE", "0")
+
+
+def pytest_configure(config):
+    """Shut out the user's settings, engines and cache, and the hub, before any fixture runs."""
+    folder = tempfile.TemporaryDirectory(prefix="mezzo-tests-", ignore_cleanup_errors=True)
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(folder.cleanup)
+    config.add_cleanup(patch.undo)
+    patch.setenv("MEZZO_CONFIG", os.path.join(folder.name, "config.toml"))
+    patch.setenv("MEZZO_STATE", os.path.join(folder.name, "state"))
+    patch.setenv("MEZZO_CACHE", os.path.join(folder.name, "cache"))
+    patch.setenv("HF_HUB_OFFLINE", "1")
 
 
 @pytest.fixture(autouse=True)
 def private_state(tmp_path, monkeypatch):
-    """Keep each test's engines and settings apart from the user's, and from other tests'."""
+    """Keep each test's engines and settings apart from other tests'."""
     monkeypatch.setenv("MEZZO_STATE", str(tmp_path / "state"))
     monkeypatch.setenv("MEZZO_CONFIG", str(tmp_path / "config.toml"))
     yield
@@ -28,18 +42,13 @@ def private_state(tmp_path, monkeypatch):
         registry.stop(record)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cache")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MEZZO_CACHE", str(folder))
-        yield
-    shutil.rmtree(folder, ignore_errors=True)
-
-
 @pytest.fixture(scope="session")
 def model_folder():
-    assert mezzo("setup", "--yes").returncode == 0
+    """The one real download. The model is named, or a GPU would get a larger one."""
+    result = mezzo(
+        "setup", "--yes", "--model", DEFAULT, env=os.environ | {"HF_HUB_OFFLINE": OFFLINE}
+    )
+    assert result.returncode == 0, result.stderr
     return checkpoint.locate(DEFAULT)
 
 
@@ -181,6 +190,8 @@ def hub(tiny_folder, tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
-        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        monkeypatch.delenv("HF_HUB_OFFLINE")
+        # With a card in sight, `mezzo setup` would choose another model.
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
         yield served
         server.shutdown()

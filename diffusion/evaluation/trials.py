@@ -1,14 +1,15 @@
 """Putting each benchmark's tasks to the engine. A task gives a result for each row of the table."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from msgspec import structs
 
 from diffusion.api import Action, Request, Revised, Revision
 from diffusion.engine import Engine
-from diffusion.errors import MezzoError
+from diffusion.errors import describe
 from diffusion.evaluation import bugs
 from diffusion.evaluation.holes import Cut
 from diffusion.evaluation.humaneval import Task
@@ -22,6 +23,8 @@ Result = dict[str, Any]
 
 
 class Trials:
+    """A request that fails is neither right nor wrong. Its rows get a `failure`, and no score."""
+
     def __init__(self, engine: Engine, template: Request) -> None:
         self._engine, self._template = engine, template
 
@@ -34,14 +37,10 @@ class Trials:
         }
         results = []
         for row in lengths:
-            try:
+            with _trial([f"{row} length"], task.task_id) as result:
                 reply = self._engine.infill(structs.replace(request, length=known[row]))
-                fill, seconds = reply.fill, reply.seconds
-            except MezzoError:
-                if row == "unknown":
-                    raise
-                fill, seconds = "", 0.0
-            results.append(_result(f"{row} length", task, fill, seconds))
+                result |= _judged(task, reply.fill, reply.seconds)
+            results.append(result)
         return results
 
     def hole(self, cut: Cut) -> list[Result]:
@@ -49,48 +48,54 @@ class Trials:
         request = structs.replace(
             self._template, prefix=cut.prefix, suffix=cut.suffix, language=language
         )
-        reply = self._engine.infill(request)
-        result = {"answer": cut.answer, "fill": reply.fill, "seconds": reply.seconds}
-        return [{"rows": [cut.kind, language, "all"], **result}]
+        with _trial([cut.kind, language, "all"]) as result:
+            result["answer"] = cut.answer
+            reply = self._engine.infill(request)
+            result |= {"fill": reply.fill, "seconds": reply.seconds}
+        return [result]
 
     def repair(self, task: Task, number: int) -> list[Result]:
         if not (bug := _bug(task, number)):
             return []
-        body, revised = self._revise("repair", task, "", bug.body, "")
-        mended = _result("bug mended", task, body, revised.seconds)
-        mended["rows"].append(f"  {bug.kind}")
-        body, revised = self._revise("repair", task, "", task.answer, "")
-        kept = {"task": task.task_id, "fill": body, "passed": body == task.answer}
-        return [mended, {"rows": ["correct body kept"], **kept, "seconds": revised.seconds}]
+        with _trial(["bug mended", f"  {bug.kind}"], task.task_id) as mended:
+            body, revised = self._revise("repair", task, "", bug.body, "")
+            mended |= _judged(task, body, revised.seconds)
+        with _trial(["correct body kept"], task.task_id) as kept:
+            body, revised = self._revise("repair", task, "", task.answer, "")
+            kept |= {"fill": body, "passed": body == task.answer, "seconds": revised.seconds}
+        return [mended, kept]
 
     def rewrite(self, task: Task, number: int) -> list[Result]:
         if not (bug := _bug(task, number)):
             return []
         start, end = bug.line
         parts = bug.body[:start], bug.body[start:end], bug.body[end:]
-        body, revised = self._revise("rewrite", task, *parts)
-        unseen = body if revised.preferred else bug.body
-        return [
-            _result("first alternative", task, body, revised.seconds),
-            _result("applied unseen", task, unseen, revised.seconds),
-        ]
+        unseen: Result = {"rows": ["applied unseen"]}
+        with _trial(["first alternative"], task.task_id) as first:
+            body, revised = self._revise("rewrite", task, *parts)
+            first |= _judged(task, body, revised.seconds)
+            unseen |= _judged(task, body if revised.preferred else bug.body, revised.seconds)
+        return [first, first | unseen]
 
     def fill(self, task: Task, number: int) -> list[Result]:
         if not (texts := bugs.related_holes(task, random.Random(task.problem))):
             return []
-        together, revised = self._revise("fill", task, "", MARKER.join(texts), "")
-        results = [_result("together", task, together, revised.seconds)]
-        done, seconds = texts[0], 0.0
-        for index in range(1, len(texts)):
-            rest = "".join(texts[index:])
-            body, revised = self._revise("fill", task, done, MARKER, rest)
-            done, seconds = body.removesuffix(rest) + texts[index], seconds + revised.seconds
-        return [*results, _result("one after another", task, done, seconds)]
+        with _trial(["together"], task.task_id) as together:
+            body, revised = self._revise("fill", task, "", MARKER.join(texts), "")
+            together |= _judged(task, body, revised.seconds)
+        with _trial(["one after another"], task.task_id) as in_turn:
+            done, seconds = texts[0], 0.0
+            for index in range(1, len(texts)):
+                rest = "".join(texts[index:])
+                body, revised = self._revise("fill", task, done, MARKER, rest)
+                done, seconds = body.removesuffix(rest) + texts[index], seconds + revised.seconds
+            in_turn |= _judged(task, done, seconds)
+        return [together, in_turn]
 
     def _revise(
         self, action: Action, task: Task, before: str, selection: str, after: str
     ) -> tuple[str, Revised]:
-        """Return the body with the first alternative in it. A refusal leaves it as it was."""
+        """Return the body with the first alternative in it."""
         revision = Revision(
             action=action,
             prefix=task.prompt + before,
@@ -99,12 +104,18 @@ class Trials:
             language="python",
             effort=self._template.effort,
         )
-        try:
-            revised = self._engine.revise(revision)
-        except MezzoError:
-            revised = Revised(self._engine.model.name, [], False, 0.0)
+        revised = self._engine.revise(revision)
         first = revised.alternatives[0] if revised.alternatives else []
         return before + edits.apply(selection, first) + after, revised
+
+
+@contextmanager
+def _trial(rows: list[str], task: str | None = None) -> Iterator[Result]:
+    result: Result = {"rows": rows} | ({"task": task} if task else {})
+    try:
+        yield result
+    except Exception as error:
+        result["failure"] = describe(error)
 
 
 def _bug(task: Task, number: int) -> bugs.Bug | None:
@@ -114,6 +125,5 @@ def _bug(task: Task, number: int) -> bugs.Bug | None:
     return next(filter(None, planted), None)
 
 
-def _result(row: str, task: Task, fill: str, seconds: float) -> Result:
-    passed = task.accepts(fill)
-    return {"rows": [row], "task": task.task_id, "fill": fill, "passed": passed, "seconds": seconds}
+def _judged(task: Task, fill: str, seconds: float) -> Result:
+    return {"fill": fill, "passed": task.accepts(fill), "seconds": seconds}

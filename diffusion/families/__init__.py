@@ -1,13 +1,14 @@
 """Load a checkpoint as the family that it belongs to."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 from diffusion import adapter, checkpoint
 from diffusion.api import EngineSpec
 from diffusion.catalogue import HUB_MODELS
 from diffusion.errors import MezzoError
 from diffusion.families import modernbert, qwen2
+from diffusion.families.config import Kind, ModernBertConfig, Qwen2Config
 from diffusion.families.files import Files
 from diffusion.hardware import Hardware
 from diffusion.model import Model, Network
@@ -20,27 +21,28 @@ _QWEN2 = ("Qwen2ForCausalLM", "DreamModel")
 
 def load_model(spec: EngineSpec, kind: type[Weights] = Weights) -> tuple[Model, Weights]:
     files = Files(spec.model)
-    config, description = files.json(checkpoint.CONFIG), files.tokenizer()
-    with files.reading(checkpoint.CONFIG):
-        family = _family(spec, config, description)
-        size = config["vocab_size"]
-    with files.reading(checkpoint.TOKENIZER):
-        vocabulary = Vocabulary(description, size)
-        if family == "modernbert":
-            conventions = modernbert.conventions(config, vocabulary)
-        else:
-            conventions = qwen2.conventions(family, config, vocabulary)
+    config = _config(spec, files)
+    vocabulary = files.vocabulary(config.vocab_size)
+    build: Callable[[Weights], Network]
+    if isinstance(config, ModernBertConfig):
+        if not vocabulary.controls.keys() >= set(modernbert.CONTROLS):
+            raise files.damaged(checkpoint.TOKENIZER)
+        conventions = modernbert.conventions(config, vocabulary)
+        build = partial(modernbert.ModernBert, config)
+    else:
+        conventions = qwen2.conventions(_family(spec, config, vocabulary), config, vocabulary)
+        build = partial(qwen2.Qwen2, config)
 
     files.index()
-    with files.reading(checkpoint.CONFIG):
-        measured = family == "modernbert"
-        hardware = Hardware.choose(spec.device, spec.precision, _parameters(config), measured)
-        base = adapter.Base(spec.model, files.fingerprint())
-        chosen = adapter.choose(spec.adapter, base)
-        shelf = Shelf([*files.shards(), *([chosen] if chosen else [])])
-        weights = kind(files.tensor, hardware, adapter.read(chosen, base) if chosen else {}, shelf)
-        build = modernbert.ModernBert if family == "modernbert" else qwen2.Qwen2
-        network: Network = build(config, weights)
+    measured = isinstance(config, ModernBertConfig)
+    hardware = Hardware.choose(spec.device, spec.precision, config.parameters, measured)
+    base = adapter.Base(spec.model, files.fingerprint())
+    chosen = adapter.choose(spec.adapter, base)
+    shelf = Shelf([*files.shards(), *([chosen] if chosen else [])])
+    weights = kind(files.tensor, hardware, adapter.read(chosen, base) if chosen else {}, shelf)
+    network = build(weights)
+    if network.embeddings.shape != (config.vocab_size, config.hidden_size):
+        raise files.damaged(checkpoint.CONFIG)
     model = Model(
         base=base,
         adapter=chosen.name if chosen else None,
@@ -54,31 +56,27 @@ def load_model(spec: EngineSpec, kind: type[Weights] = Weights) -> tuple[Model, 
     return model, weights
 
 
-def _family(spec: EngineSpec, config: Mapping[str, Any], description: Mapping[str, Any]) -> str:
-    architecture = config["architectures"][0]
+def _config(spec: EngineSpec, files: Files) -> ModernBertConfig | Qwen2Config:
+    architecture = files.json(checkpoint.CONFIG, Kind).architectures[0]
     if architecture == "ModernBertForMaskedLM" and spec.family in ("auto", "modernbert"):
-        return "modernbert"
+        return files.json(checkpoint.CONFIG, ModernBertConfig)
     if architecture not in _QWEN2 or spec.family == "modernbert":
         wanted = "ModernBERT or a diffusion Qwen2" if spec.family == "auto" else spec.family
         raise MezzoError(f"{spec.model} is a {architecture}, not {wanted}; see `mezzo models`")
+    return files.json(checkpoint.CONFIG, Qwen2Config)
+
+
+def _family(spec: EngineSpec, config: Qwen2Config, vocabulary: Vocabulary) -> str:
     if spec.model in HUB_MODELS:
         return HUB_MODELS[spec.model].family
     if spec.family != "auto":
         return spec.family
-    if architecture == "DreamModel":
-        return "dreamon" if "expand_token_id" in config else "dream"
-    controls = {token["content"] for token in description["added_tokens"]}
-    if qwen2.MASKS["dcoder"] in controls:
+    if config.architectures[0] == "DreamModel":
+        return "dream" if config.expand_token_id is None else "dreamon"
+    if qwen2.MASKS["dcoder"] in vocabulary.controls:
         return "dcoder"
-    if qwen2.MASKS["dream"] in controls:
+    if qwen2.MASKS["dream"] in vocabulary.controls:
         raise MezzoError(f"{spec.model} does not say how it was trained; state it with --family")
     raise MezzoError(
         f"{spec.model} has no mask token, so it is a left-to-right model; see `mezzo models`"
     )
-
-
-def _parameters(config: Mapping[str, Any]) -> float:
-    """Estimate the count of weights, in billions."""
-    width = config["hidden_size"]
-    layer = width * (2.3 * width + 3 * config["intermediate_size"])
-    return float(config["num_hidden_layers"] * layer + 2 * config["vocab_size"] * width) / 1e9

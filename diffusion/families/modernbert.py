@@ -1,32 +1,35 @@
 """ModernBERT's network and conventions, under the checkpoint's own tensor names."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from torch import Tensor
 from torch.nn import functional
 
+from diffusion.families.config import ModernBertConfig
 from diffusion.model import Attend, Conventions, Reach
 from diffusion.vocabulary import Vocabulary
 from diffusion.weights import Weights, side_by_side
 
+CONTROLS = ("[MASK]", "[PAD]", "[CLS]", "[SEP]")
 
-def conventions(config: Mapping[str, Any], vocabulary: Vocabulary) -> Conventions:
+
+def conventions(config: ModernBertConfig, vocabulary: Vocabulary) -> Conventions:
+    mask, spare, opening, closing = (vocabulary.controls[text] for text in CONTROLS)
     return Conventions(
-        mask=vocabulary.controls["[MASK]"],
-        spare=vocabulary.controls["[PAD]"],
-        opening=(vocabulary.controls["[CLS]"],),
-        closing=(vocabulary.controls["[SEP]"],),
-        positions=config["max_position_embeddings"],
+        mask=mask,
+        spare=spare,
+        opening=(opening,),
+        closing=(closing,),
+        positions=config.max_position_embeddings,
         restores=True,
     )
 
 
 class ModernBert:
-    def __init__(self, config: Mapping[str, Any], weights: Weights) -> None:
+    def __init__(self, config: ModernBertConfig, weights: Weights) -> None:
         def norm(name: str) -> Callable[[Tensor], Tensor]:
             scale = weights.vector(f"{name}.weight")
-            return lambda x: functional.layer_norm(x, scale.shape, scale, eps=config["norm_eps"])
+            return lambda x: functional.layer_norm(x, scale.shape, scale, eps=config.norm_eps)
 
         def layer(index: int) -> dict[str, Callable[[Tensor], Tensor]]:
             path = f"model.layers.{index}"
@@ -38,11 +41,9 @@ class ModernBert:
                 **{name: weights.projection(f"{path}.{name}") for name in products},
             }
 
-        self.heads: int = config["num_attention_heads"]
-        self.head_size: int = config["hidden_size"] // self.heads
-        self.reaches: Sequence[Reach] = [
-            _reach(config, index) for index in range(config["num_hidden_layers"])
-        ]
+        self.heads: int = config.num_attention_heads
+        self.head_size: int = config.hidden_size // self.heads
+        self.reaches: Sequence[Reach] = config.reaches()
 
         self.embeddings = weights.table("model.embeddings.tok_embeddings.weight")
         self.embedding_norm = norm("model.embeddings.norm")
@@ -71,14 +72,3 @@ class ModernBert:
 
     def logits(self, features: Tensor) -> Tensor:
         return self.decoder(features) + self.decoder_bias
-
-
-def _reach(config: Mapping[str, Any], layer: int) -> Reach:
-    """Read a layer's kind from a config saved by transformers 5, or by transformers 4."""
-    if "layer_types" in config:
-        kind = config["layer_types"][layer]
-        local, theta = kind == "sliding_attention", config["rope_parameters"][kind]["rope_theta"]
-    else:
-        local = layer % config["global_attn_every_n_layers"] != 0
-        theta = config["local_rope_theta" if local else "global_rope_theta"]
-    return Reach(theta, config["local_attention"] // 2 if local else None)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from diffusion.errors import MezzoError
+from diffusion.families.config import Qwen2Config
 from diffusion.model import Attend, Conventions, Reach, Resizing
 from diffusion.vocabulary import Vocabulary
 from diffusion.weights import Weights
@@ -22,7 +23,7 @@ SPLIT = (
 )
 
 
-def conventions(family: str, config: Mapping[str, Any], vocabulary: Vocabulary) -> Conventions:
+def conventions(family: str, config: Qwen2Config, vocabulary: Vocabulary) -> Conventions:
     """Take the ids from the tokenizer: these checkpoints' configs have wrong ones."""
 
     def control(text: str) -> int:
@@ -32,26 +33,25 @@ def conventions(family: str, config: Mapping[str, Any], vocabulary: Vocabulary) 
 
     mask, end = control(MASKS[family]), control("<|endoftext|>")
     framed = family != "dcoder"
-    if family == "dreamon" and "expand_token_id" not in config:
+    expand = config.expand_token_id if family == "dreamon" else None
+    if family == "dreamon" and expand is None:
         raise MezzoError("the config has no expand_token_id, so this is no dreamon checkpoint")
     return Conventions(
         mask=mask,
         spare=control("<|im_end|>"),
         opening=(control("<|beginoftext|>"),) if framed else (),
         closing=(end,) if framed else (),
-        positions=min(config["max_position_embeddings"], TRAINED_POSITIONS[family]),
+        positions=min(config.max_position_embeddings, TRAINED_POSITIONS[family]),
         shift=1,
-        resizing=Resizing(config["expand_token_id"], end) if family == "dreamon" else None,
+        resizing=None if expand is None else Resizing(expand, end),
     )
 
 
 def tokenizer(
-    vocabulary: Mapping[str, int], merges: Sequence[str], added: Mapping[str, int]
+    vocabulary: Mapping[str, int], merges: list[tuple[str, str]], added: Mapping[str, int]
 ) -> dict[str, Any]:
     """Describe Qwen's tokenizer as tokenizer.json would, for a checkpoint that lacks that file."""
-    lines = (line.split() for line in merges if line and not line.startswith("#version"))
-    pairs = [(left, right) for left, right in lines]
-    built = Tokenizer(models.BPE(dict(vocabulary), pairs))
+    built = Tokenizer(models.BPE(dict(vocabulary), merges))
     built.pre_tokenizer = pre_tokenizers.Sequence(
         [
             pre_tokenizers.Split(Regex(SPLIT), "isolated"),
@@ -63,10 +63,10 @@ def tokenizer(
 
 
 class Qwen2:
-    def __init__(self, config: Mapping[str, Any], weights: Weights) -> None:
+    def __init__(self, config: Qwen2Config, weights: Weights) -> None:
         def norm(name: str) -> Callable[[Tensor], Tensor]:
             scale = weights.vector(f"{name}.weight")
-            return lambda x: functional.rms_norm(x, scale.shape, scale, config["rms_norm_eps"])
+            return lambda x: functional.rms_norm(x, scale.shape, scale, config.rms_norm_eps)
 
         def biased(name: str) -> Callable[[Tensor], Tensor]:
             product, bias = weights.projection(name), weights.vector(f"{name}.bias")
@@ -81,19 +81,14 @@ class Qwen2:
                 **{n: weights.projection(f"{path}.mlp.{n}_proj") for n in ("gate", "up", "down")},
             }
 
-        # transformers 5 moved the base into rope_parameters.
-        rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
-        if rope.get("rope_type", rope.get("type", "default")) != "default":
-            raise MezzoError("this checkpoint scales its positions, which Mezzo cannot do")
-        count, heads = config["num_hidden_layers"], config["num_attention_heads"]
-        self.head_size: int = config.get("head_dim") or config["hidden_size"] // heads
-        theta = rope.get("rope_theta") or config["rope_theta"]
-        self.reaches: Sequence[Reach] = [Reach(theta, None)] * count
+        count, heads = config.num_hidden_layers, config.num_attention_heads
+        self.head_size: int = config.head_dim or config.hidden_size // heads
+        self.reaches: Sequence[Reach] = config.reaches()
 
         self.embeddings = weights.table("model.embed_tokens.weight")
         self.layers = [layer(f"model.layers.{index}") for index in range(count)]
         self.features = norm("model.norm")
-        tied = config.get("tie_word_embeddings")
+        tied = config.tie_word_embeddings
         self.logits = weights.decoder("model.embed_tokens" if tied else "lm_head")
 
     def encode(self, x: Tensor, attend: Attend) -> Tensor:

@@ -46,7 +46,13 @@ def repair(job: Job, suspected: bool = False) -> Work[Outcome]:
 
 
 def _mend(
-    job: Job, passage: Passage, part: range, words: list[range], hints: Hints, made: Made, least_chance: float
+    job: Job,
+    passage: Passage,
+    part: range,
+    words: list[range],
+    hints: Hints,
+    made: Made,
+    least_chance: float,
 ) -> Work[Made]:
     """Return the changes that were made before this part, and those in it."""
     reading = _Reading(job, passage, part, made, least_chance)

@@ -5,7 +5,7 @@ import ssl
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 import aiohttp
 import msgspec
@@ -115,7 +115,7 @@ class Client:
         finally:
             _abandon(task)
             _abandon(silence)
-        await self._give_up()
+        raise await self._give_up()
 
     async def _until_silent(self, pause: float) -> None:
         watching = watchdog.Watchdog(SILENT_LOOKS, COMPUTING_LOOKS)
@@ -142,16 +142,16 @@ class Client:
                 return suspended or watching.is_hung(sum(process.cpu_times()[:2]))
         return watching.is_hung(0)
 
-    async def _give_up(self) -> NoReturn:
+    async def _give_up(self) -> UnreachableError:
         if not self.record:
-            raise UnresponsiveError(self._no_answer())
+            return UnresponsiveError(self._no_answer())
         if self.record.by_hand:
-            raise UnresponsiveError(
+            return UnresponsiveError(
                 f"`mezzo serve`, process {self.record.pid}, does not answer; "
                 "resume it, or run `mezzo stop`"
             )
         await asyncio.to_thread(registry.kill, self.record)
-        raise UnreachableError("the engine did not answer, and has been ended; try again")
+        return UnreachableError("the engine did not answer, and has been ended; try again")
 
     def _no_answer(self) -> str:
         return f"the engine at {self.url} does not answer; check that `mezzo serve` runs there"
