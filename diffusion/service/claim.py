@@ -1,6 +1,7 @@
 """Being the one engine for a spec, and staying findable if the state folder is deleted."""
 
 import os
+import sys
 from contextlib import suppress
 
 import psutil
@@ -66,7 +67,7 @@ def free_port(port: int) -> None:
     for record in registry.running():
         if record.by_hand and record.build != BUILD and _listens(record, port):
             registry.stop(record)
-            print(f"Stopped the engine of another build of Mezzo on port {port}.", flush=True)
+            print(f"Stopped the engine of another build of Mezzo on port {port}.", file=sys.stderr)
 
 
 def _listens(record: registry.Record, port: int) -> bool:
