@@ -29,6 +29,15 @@ def pytest_configure(config):
     patch.setenv("MEZZO_STATE", os.path.join(folder.name, "state"))
     patch.setenv("MEZZO_CACHE", os.path.join(folder.name, "cache"))
     patch.setenv("HF_HUB_OFFLINE", "1")
+    patch.setattr(checkpoint, "download", download)
+
+
+def download(model, **_):
+    """The tests' only way to the hub. The model is named, or a GPU would get a larger one."""
+    assert catalogue.HUB_MODELS[model].family == "modernbert", f"a test asked for {model}"
+    online = os.environ | {"HF_HUB_OFFLINE": OFFLINE}
+    result = mezzo("setup", "--yes", "--model", model, env=online)
+    assert result.returncode == 0, result.stderr
 
 
 @pytest.fixture(autouse=True)
@@ -44,11 +53,7 @@ def private_state(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def model_folder():
-    """The one real download. The model is named, or a GPU would get a larger one."""
-    result = mezzo(
-        "setup", "--yes", "--model", DEFAULT, env=os.environ | {"HF_HUB_OFFLINE": OFFLINE}
-    )
-    assert result.returncode == 0, result.stderr
+    download(DEFAULT)
     return checkpoint.locate(DEFAULT)
 
 

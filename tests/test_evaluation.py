@@ -12,7 +12,10 @@ import pytest
 from harness import assert_refused, mezzo, wait_until
 
 from diffusion.corpus import Source
+from diffusion.engine import Engine
+from diffusion.errors import MezzoError
 from diffusion.evaluation import bugs, execution, holes, humaneval
+from mezzo import cli, engines, evaluate
 
 
 def task(problem, expected):
@@ -51,6 +54,37 @@ def test_eval_cuts_holes_in_a_folder(tiny_folder, tmp_path):
     rows = [line[:26].strip() for line in result.stdout.splitlines()[6:]]
     assert rows == [*holes.KINDS, ".lua", "all"]
     assert "executes" not in result.stderr
+
+
+@pytest.mark.parametrize("name", ["single-line", "repair", "rewrite", "fill", "holes"])
+@pytest.mark.parametrize("error", [MezzoError("out of memory"), KeyError("canary")])
+def test_a_failed_request_is_neither_right_nor_wrong(
+    tiny_engine, benchmark, monkeypatch, capsys, name, error
+):
+    def fail(*_):
+        raise error
+
+    whole = task(1, 3) | {"suffix": "", "canonical_solution": "    total = 0\n" + task(1, 3)["suffix"]}
+    if name != "single-line":
+        monkeypatch.setattr(humaneval, "load", lambda *_: [humaneval.Task(**whole)])
+    (benchmark / "a.lua").write_text("local value = compute(first, second)\n" * 9)
+    monkeypatch.setattr(engines, "load", lambda _: tiny_engine)
+    monkeypatch.setattr(Engine, "infill", fail)
+    monkeypatch.setattr(Engine, "revise", fail)
+    monkeypatch.setattr(sys, "argv", ["mezzo", "eval", str(benchmark), "--benchmark", name, "--json"])
+    with pytest.raises(SystemExit, match=r"^1$"):
+        cli.main()
+    output, said = capsys.readouterr()
+    rows = json.loads(output)["rows"].values()
+    assert rows and all(row["failed"] and not row.get("tasks", row.get("holes")) for row in rows)
+    assert all(row.get("pass@1", row.get("shown %")) is None for row in rows)
+    assert "left out of the scores" in said and "canary" not in output + said
+
+
+def test_a_failure_does_not_lower_the_score():
+    right = {"passed": True, "seconds": 1.0}
+    row = evaluate._summary([{"failure": "out of memory"}, right, right])
+    assert (row["tasks"], row["pass@1"], row["failed"]) == (2, 100, 1)
 
 
 def test_holes_are_cut_from_code_and_scored_by_their_start():

@@ -12,7 +12,7 @@ from harness import assert_refused, mezzo
 from qwen import CONTROLS, FILL, PREFIX, SUFFIX, WORDS, Checkpoint
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from diffusion import catalogue
+from diffusion import catalogue, checkpoint
 from diffusion.api import EngineSpec, Request, Revision
 from diffusion.context import ExactContext, FrozenContext
 from diffusion.corpus import Source
@@ -180,6 +180,41 @@ def test_a_causal_or_unknown_checkpoint_is_refused(trained, tmp_path):
     shard.unlink()
     with pytest.raises(MezzoError, match=f"has no {shard.name}"):
         load("DreamModel")
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("config.json", {"architectures": []}),
+        ("config.json", {"norm_eps": None}),
+        ("config.json", {"hidden_size": "32"}),
+        ("config.json", {"hidden_size": 64}),
+        ("config.json", {"num_attention_heads": 0}),
+        ("config.json", {"num_attention_heads": 5}),
+        ("config.json", {"rope_parameters": {}}),
+        ("config.json", {"vocab_size": 100}),
+        ("tokenizer.json", {"added_tokens": []}),
+        ("tokenizer.json", {"added_tokens": [{"id": 1}]}),
+        ("tokenizer.json", {"model": {}}),
+        ("tokenizer.json", {"pre_tokenizer": 7}),
+    ],
+)
+def test_a_file_that_parses_and_is_wrong_is_named(tiny_folder, tmp_path, name, change):
+    file = shutil.copytree(tiny_folder, tmp_path / "model") / name
+    file.write_text(json.dumps(json.loads(file.read_bytes()) | change))
+    with pytest.raises(checkpoint.DamagedError, match=name):
+        load_model(spec(file.parent))
+
+
+@pytest.mark.parametrize("kind", [KeyError, TypeError, ValueError, AttributeError])
+def test_our_own_mistake_is_not_blamed_on_a_file(tiny_folder, monkeypatch, kind):
+    def mistaken(*_):
+        raise kind
+
+    for target in ("modernbert.ModernBert", "modernbert.conventions", "files.Vocabulary"):
+        with monkeypatch.context() as patch, pytest.raises(kind):
+            patch.setattr(f"diffusion.families.{target}", mistaken)
+            load_model(spec(tiny_folder))
 
 
 @pytest.mark.parametrize(
