@@ -64,14 +64,19 @@ def test_a_failed_request_is_neither_right_nor_wrong(
     def fail(*_):
         raise error
 
-    whole = task(1, 3) | {"suffix": "", "canonical_solution": "    total = 0\n" + task(1, 3)["suffix"]}
+    whole = task(1, 3) | {
+        "suffix": "",
+        "canonical_solution": "    total = 0\n" + task(1, 3)["suffix"],
+    }
     if name != "single-line":
         monkeypatch.setattr(humaneval, "load", lambda *_: [humaneval.Task(**whole)])
     (benchmark / "a.lua").write_text("local value = compute(first, second)\n" * 9)
     monkeypatch.setattr(engines, "load", lambda _: tiny_engine)
     monkeypatch.setattr(Engine, "infill", fail)
     monkeypatch.setattr(Engine, "revise", fail)
-    monkeypatch.setattr(sys, "argv", ["mezzo", "eval", str(benchmark), "--benchmark", name, "--json"])
+    monkeypatch.setattr(
+        sys, "argv", ["mezzo", "eval", str(benchmark), "--benchmark", name, "--json"]
+    )
     with pytest.raises(SystemExit, match=r"^1$"):
         cli.main()
     output, said = capsys.readouterr()
