@@ -1,5 +1,6 @@
 """The settings in force, kept up to date from the user's file and from the editor."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from lsp_server.settings import (
     LAUNCH_SETTINGS,
     PROJECT_SETTINGS,
     Settings,
+    Source,
+    as_fault,
     combine,
     read_user_file,
     setup_file,
@@ -23,8 +26,8 @@ class Configuration:
         self._editor = editor
         self._options: dict[str, Any] = {}
         self._trust_workspace = False
-        self._workspace: Mapping[str, Any] = {}
-        self._file: dict[str, Any] = {}
+        self._workspace: list[Source] = []
+        self._overdue = False
         self._stamp: object = None
         self._settings: Settings | None = None
         self._problems: list[str] = []
@@ -36,9 +39,21 @@ class Configuration:
 
     def set_workspace(self, values: object) -> None:
         """Take the workspace configuration, into which editors merge a repository's own files."""
-        self._workspace = _section(values)
-        self._workspace.pop("trustWorkspace", None)
-        self._settings = None
+        section = _section(values)
+        section.pop("trustWorkspace", None)
+        apart = section.pop("workspace", None)
+        trusted = self._trust_workspace
+        allowed = LAUNCH_SETTINGS if trusted else PROJECT_SETTINGS
+        # Only a client that sends the workspace's values apart can vouch for the rest.
+        self._workspace = [
+            Source("the editor's settings", section, allowed, shared=not trusted or apart is None),
+            Source("the workspace's settings", _section(apart), PROJECT_SETTINGS, shared=True),
+        ]
+        self._overdue, self._settings = False, None
+
+    def set_overdue(self, overdue: bool) -> None:
+        """Note whether the editor still owes settings, which may protect any file."""
+        self._overdue, self._settings = overdue, None
 
     def current(self) -> Settings:
         stamp = [_stamp(user_file()), _stamp(setup_file())]
@@ -48,17 +63,15 @@ class Configuration:
         return self._settings
 
     def _combine(self) -> Settings:
-        unreadable = []
+        launch = Source("the editor's launch options", self._options, LAUNCH_SETTINGS)
         try:
-            self._file = read_user_file()
+            if self._overdue:
+                raise MezzoError("the editor has not answered the request for its settings")
+            settings, problems = combine([read_user_file(), self._flags], launch, *self._workspace)
         except MezzoError as error:
-            unreadable.append(str(error))
-        settings, problems = combine(
-            [self._file, self._flags],
-            (self._options, LAUNCH_SETTINGS),
-            (self._workspace, LAUNCH_SETTINGS if self._trust_workspace else PROJECT_SETTINGS),
-        )
-        problems = list(dict.fromkeys(unreadable + problems))
+            settings = Settings(fault=as_fault(str(error)))
+            problems = [settings.fault]
+        problems = list(dict.fromkeys(problems))
         for problem in problems:
             if problem not in self._problems:
                 self._editor.tell(problem)
@@ -66,12 +79,12 @@ class Configuration:
         return settings
 
 
-def _stamp(file: Path) -> tuple[int, int] | None:
+def _stamp(file: Path) -> tuple[int, ...]:
     try:
         status = file.stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size
+    except OSError as error:
+        return error.errno or 0, os.path.islink(file)
+    return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
 
 def _section(values: object) -> dict[str, Any]:

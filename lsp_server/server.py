@@ -2,8 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +12,13 @@ from pygls.exceptions import JsonRpcContentModified, JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from diffusion import __version__
-from diffusion.api import LARGEST_DOCUMENT, Lines, Request
+from diffusion.api import Lines, Request
 from diffusion.errors import MezzoError
-from lsp_server import actions, exclusion, stdio
+from lsp_server import actions, stdio
 from lsp_server.configuration import Configuration
 from lsp_server.documents import Document, Documents
 from lsp_server.editor import Editor
+from lsp_server.guard import Guard
 from lsp_server.protocol import Protocol
 from lsp_server.settings import Settings
 from lsp_server.suggestions import Suggester, surroundings
@@ -32,6 +32,7 @@ _NOTEBOOKS = types.NotebookDocumentSyncOptions([types.NotebookDocumentFilterWith
 class Server(LanguageServer):
     protocol: Protocol
     _documents: Documents
+    _guard: Guard
     _reviser: actions.Reviser
 
     def __init__(self, flags: Mapping[str, Any]) -> None:
@@ -40,6 +41,7 @@ class Server(LanguageServer):
         )
         self._editor = Editor(self)
         self._configuration = Configuration(flags, self._editor)
+        self._pulling: asyncio.Task[None] | None = None
         self._configuring: asyncio.Task[None] | None = None
         self._settings = Settings()
         self._suggester = Suggester()
@@ -75,6 +77,7 @@ class Server(LanguageServer):
 
     def _initialize(self, params: types.InitializeParams) -> None:
         self._documents = self.protocol.use_documents()
+        self._guard = Guard(self._documents)
         self._reviser = actions.Reviser(self._documents, self._editor)
         self._configuration.set_options(params.initialization_options)
         stdio.end_with(params.process_id)
@@ -84,13 +87,23 @@ class Server(LanguageServer):
     def _pull_settings(self, _: object = None) -> None:
         async def pull() -> None:
             params = types.ConfigurationParams([types.ConfigurationItem(section="mezzo")])
-            with suppress(JsonRpcException, TimeoutError):
-                answers = await asyncio.wait_for(self.workspace_configuration_async(params), 5)
+            try:
+                answers = await self.workspace_configuration_async(params)
+            except JsonRpcException:
+                self._configuration.set_overdue(False)
+            else:
                 self._configuration.set_workspace(answers[0] if answers else None)
             self._refresh()
 
+        async def wait(pulling: "asyncio.Task[None]") -> None:
+            await asyncio.wait([pulling], timeout=5)
+            if not pulling.done() and pulling is self._pulling:
+                self._configuration.set_overdue(True)
+                self._refresh()
+
         if get_capability(self.client_capabilities, "workspace.configuration"):
-            self._configuring = asyncio.create_task(pull())
+            self._pulling = asyncio.create_task(pull())
+            self._configuring = asyncio.create_task(wait(self._pulling))
         else:
             self._refresh()
 
@@ -99,7 +112,8 @@ class Server(LanguageServer):
         can_pull = get_capability(self.client_capabilities, "workspace.configuration")
         if can_pull and not (isinstance(pushed, dict) and "mezzo" in pushed):
             self._pull_settings()
-        else:
+        elif pushed is not None:
+            self._pulling = None
             self._configuration.set_workspace(pushed)
             self._refresh()
 
@@ -109,10 +123,11 @@ class Server(LanguageServer):
         if settings != self._settings:
             self._settings = settings
             self._suggester.forget()
-            if self._link and self._link.settings.engine() != settings.engine():
+            if self._link and (settings.fault or self._link.settings.engine() != settings.engine()):
                 self._link.close()
                 self._link = None
-                self._engine().start()
+                if not settings.fault:
+                    self._engine().start()
             elif self._link:
                 self._link.settings = settings
             self._editor.status_changed()
@@ -120,7 +135,7 @@ class Server(LanguageServer):
 
     async def _settled(self) -> None:
         """Wait for settings that the editor is about to send: they may exclude this file."""
-        if self._configuring and not self._configuring.done():
+        while self._configuring and not self._configuring.done():
             await asyncio.shield(self._configuring)
 
     def _engine(self) -> "Link":
@@ -147,16 +162,25 @@ class Server(LanguageServer):
     def _change(self, params: types.DidChangeTextDocumentParams) -> None:
         self._suggester.supersede(params.text_document.uri)
         self._reviser.notice_changes(self._documents.find(params.text_document.uri))
+        self._screen(params.text_document.uri, getattr(params, "content_changes", ()))
 
     def _change_notebook(self, params: types.DidChangeNotebookDocumentParams) -> None:
         cells = params.change.cells
         if cells and (cells.text_content or cells.structure):
             self._suggester.supersede()
+            for cell in cells.text_content or ():
+                self._screen(cell.document.uri, cell.changes)
+
+    def _screen(self, uri: str, changes: Sequence[types.TextDocumentContentChangeEvent]) -> None:
+        if self._guard.notice_changes(self._documents.find(uri), changes):
+            self._editor.status_changed()
 
     async def _status(self, params: Any) -> dict[str, str]:
         """Explain, for the document with this `uri`, what Mezzo is doing or why it is silent."""
         await self._settled()
         settings, document = self._refresh(), self._documents.find(getattr(params, "uri", ""))
+        if settings.fault:
+            return {"state": "error", "detail": settings.fault}
         if document and (reason := self._reason_off(document)):
             return {"state": "off", "detail": f"off in this file: {reason}"}
         state, detail = self._engine().status
@@ -165,20 +189,7 @@ class Server(LanguageServer):
         return {"state": state, "detail": detail}
 
     def _reason_off(self, document: Document) -> str | None:
-        settings = self._settings
-        if not settings.enabled:
-            return "Mezzo is turned off"
-        if document.language == "dotenv" or exclusion.is_secret(
-            document.path, settings.secret_files
-        ):
-            return "it may hold secrets (see the setting secretFiles)"
-        if exclusion.is_excluded(document.path, self._documents.roots(), settings.exclude):
-            return "it matches the setting exclude"
-        if not settings.languages.get(document.language, settings.languages.get("*", True)):
-            return f"the setting languages turns {document.language} off"
-        if document.too_large:
-            return f"it has more than {LARGEST_DOCUMENT:,} characters"
-        return None
+        return self._guard.reason_off(document, self._settings)
 
     async def _inline(self, params: types.InlineCompletionParams) -> types.InlineCompletionList:
         self._has_ghost_text = True

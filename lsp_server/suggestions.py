@@ -8,6 +8,7 @@ from lsprotocol import types
 from msgspec import structs
 
 from diffusion.api import WINDOW_CHARACTERS, Reply, Request
+from diffusion.protection import find_private_key
 from lsp_server.documents import Document, Documents, take_window
 
 MOST_ALTERNATIVES = 5
@@ -17,7 +18,10 @@ def surroundings(
     documents: Documents, document: Document, span: types.Range, inserted: str
 ) -> tuple[str, str]:
     """Return the text on each side of the cursor, once `inserted` has replaced the span."""
-    earlier, later = documents.cells_around(document)
+    earlier, later = (
+        (cell for cell in cells if find_private_key(cell.text) is None)
+        for cells in documents.cells_around(document)
+    )
     before = take_window(
         document.before(span.start) + inserted, (cell.before() + "\n\n" for cell in earlier)
     )

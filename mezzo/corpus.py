@@ -12,9 +12,8 @@ from pathlib import Path
 from diffusion.corpus import Source
 from diffusion.errors import MezzoError
 from diffusion.syntax import has_grammar
-from lsp_server.exclusion import is_excluded, is_secret
 from lsp_server.settings import Settings
-from mezzo.source import File
+from mezzo.source import File, absolute
 
 LARGEST_FILE = 1_000_000
 LARGEST_CORPUS = 500_000_000
@@ -23,28 +22,36 @@ LARGEST_CORPUS = 500_000_000
 def gather(folders: Sequence[str], settings: Settings) -> list[Source]:
     """Read the folders' code, and say on stderr how many files were left out, and why."""
     sources, skipped, size = [], Counter[str](), 0
+    protected: dict[Path, str] = {}
     for name in folders:
         folder = Path(name).resolve()
         if not folder.is_dir():
             raise MezzoError(f"{name} is not a folder; check the path")
+        policy = settings.policy([absolute(name)])
         for file in sorted(_unignored(folder)):
-            if is_secret(str(file), settings.secret_files):
-                skipped["secret"] += 1
-            elif is_excluded(str(file), [str(folder)], settings.exclude):
-                skipped["excluded"] += 1
-            elif file.suffix and has_grammar(file.name) and file.is_file():
-                if file.stat().st_size > LARGEST_FILE:
-                    skipped["over 1 MB"] += 1
-                    continue
-                try:
-                    source = Source(file, re.sub(r"\r\n?", "\n", File.read(file).text))
-                except MezzoError:
-                    skipped["unreadable or not UTF-8"] += 1
-                    continue
-                if (size := size + len(source.text)) > LARGEST_CORPUS:
-                    raise MezzoError("the folders hold over 500 MB of code; give fewer")
-                if source.code_lines:
-                    sources.append(source)
+            if not (file.suffix and has_grammar(file.name) and file.is_file()):
+                continue
+            if reason := policy.path_reason(str(file)):
+                protected[file] = reason
+                continue
+            if file.stat().st_size > LARGEST_FILE:
+                skipped["over 1 MB"] += 1
+                continue
+            try:
+                source = Source(file, re.sub(r"\r\n?", "\n", File.read(file).text))
+            except MezzoError:
+                skipped["unreadable or not UTF-8"] += 1
+                continue
+            if reason := policy.text_reason(str(file), source.text):
+                protected[file] = reason
+            elif (size := size + len(source.text)) > LARGEST_CORPUS:
+                raise MezzoError("the folders hold over 500 MB of code; give fewer")
+            elif source.code_lines:
+                sources.append(source)
+    if protected and not sources:
+        file, reason = next(iter(protected.items()))
+        raise MezzoError(f"all the code is protected, such as {file}: {reason}")
+    skipped += Counter(protected=len(protected))
     if skipped:
         reasons = ", ".join(f"{count} {reason}" for reason, count in skipped.items())
         print(f"Files left out: {reasons}.", file=sys.stderr)

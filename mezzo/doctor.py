@@ -28,7 +28,8 @@ def run(arguments: Namespace) -> int:
     fixes: list[str] = []
     try:
         settings, fixes = combine([read_user_file(), options.flags(arguments)])
-        fixes += asyncio.run(_try_engine(settings))
+        if not settings.fault:
+            fixes += asyncio.run(_try_engine(settings))
     except MezzoError as error:
         fixes.append(str(error))
     for fix in fixes:

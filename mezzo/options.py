@@ -11,7 +11,7 @@ import msgspec
 from diffusion import checkpoint
 from diffusion.api import Request, Revision
 from diffusion.errors import MezzoError
-from lsp_server.settings import Settings, combine, read_user_file, user_file
+from lsp_server.settings import Settings, combine, read_user_file
 
 
 def flags(arguments: Namespace) -> dict[str, Any]:
@@ -29,8 +29,9 @@ def flags(arguments: Namespace) -> dict[str, Any]:
 
 def settings(arguments: Namespace) -> Settings:
     combined, problems = combine([read_user_file(), flags(arguments)])
+    combined.check()
     for problem in problems:
-        print(f"warning: in {user_file()}, {problem}", file=sys.stderr)
+        print(f"warning: {problem}", file=sys.stderr)
     return combined
 
 

@@ -11,11 +11,22 @@ from pathlib import Path
 
 from diffusion.api import LARGEST_DOCUMENT, WINDOW_CHARACTERS
 from diffusion.errors import MezzoError
-from lsp_server.exclusion import is_secret
 from lsp_server.settings import Settings
 
 BOM = "\ufeff"
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
+
+
+def absolute(name: str) -> str:
+    """Join a name to the working folder as the shell spells it, since its links may protect it."""
+    if os.path.isabs(name):
+        return name
+    logical = os.environ.get("PWD", "")
+    try:
+        same = os.path.isabs(logical) and os.path.realpath(logical) == os.getcwd()
+        return os.path.join(logical if same else os.getcwd(), name)
+    except FileNotFoundError:
+        raise MezzoError("the working folder is gone; change to another") from None
 
 
 @dataclass(frozen=True)
@@ -44,10 +55,13 @@ class File:
 
     @classmethod
     def open(cls, name: str, settings: Settings) -> "File":
-        file = cls.read(Path(name))
-        if is_secret(name, settings.secret_files):
-            raise MezzoError(f"{name} may hold secrets; to work on it, change secretFiles")
-        return file
+        """Read a file unless it is protected."""
+        policy, path = settings.policy(), absolute(name)
+        if not (reason := policy.path_reason(path)):
+            file = cls.read(Path(name))
+            if not (reason := policy.text_reason(path, file.text)):
+                return file
+        raise MezzoError(f"{name} is protected: {reason}")
 
     @property
     def language(self) -> str:

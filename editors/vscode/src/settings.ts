@@ -10,33 +10,50 @@ export function own<T>(name: string): T | undefined {
   return configuration().inspect<T>(name)?.globalValue;
 }
 
-/** Only what is set is sent, so that defaults here do not hide the user's config.toml. */
+function shared<T>(name: string): T | undefined {
+  return configuration().inspect<T>(name)?.workspaceValue;
+}
+
+/**
+ * The workspace's values go apart from the user's, as the server lets them only add protection.
+ * Only what is set is sent, so that defaults here do not hide the user's config.toml.
+ */
 export function serverSettings(): Record<string, unknown> {
-  const isSet = (name: string) =>
-    (configuration().inspect(name)?.workspaceValue ?? own(name)) !== undefined;
-  const lists = [own("exclude"), configuration().get("exclude")].filter(Array.isArray);
-  return Object.fromEntries([
-    ...SHARED.filter(isSet).map((name) => [name, configuration().get(name)]),
-    ...OWN.map((name) => [name, own(name)]),
-    // A workspace's list would otherwise replace the user's.
-    ["exclude", [...new Set(lists.flat())]],
-  ]);
+  return {
+    ...Object.fromEntries([...SHARED, ...OWN].map((name) => [name, own(name)])),
+    workspace: Object.fromEntries(SHARED.map((name) => [name, shared(name)])),
+  };
 }
 
 export async function toggle(): Promise<void> {
-  await update("enabled", () => !configuration().get("enabled"));
+  await flip<boolean>(
+    "enabled",
+    (value) => value !== false,
+    (_, on) => on,
+  );
 }
 
 export async function toggleLanguage(): Promise<void> {
   const language = vscode.window.activeTextEditor?.document.languageId;
   if (!language) return;
-  const all = configuration().get<Record<string, boolean>>("languages", {});
-  const on = all[language] ?? all["*"] ?? true;
-  await update("languages", (old) => ({ ...(old as object), [language]: !on }));
+  await flip<Record<string, boolean>>(
+    "languages",
+    (table) => table?.[language] ?? table?.["*"] ?? true,
+    (table, on) => ({ ...table, [language]: on }),
+  );
 }
 
-/** Change a setting where it takes effect: in the workspace if it is set there. */
-async function update(name: string, change: (old: unknown) => unknown): Promise<void> {
-  const shared = configuration().inspect(name)?.workspaceValue;
-  await configuration().update(name, change(shared ?? own(name)), shared === undefined);
+/** Turn a switch on wherever it is off. If it is on, turn it off, in the workspace if set there. */
+async function flip<T>(
+  name: string,
+  isOn: (value: T | undefined) => boolean,
+  turn: (value: T | undefined, on: boolean) => T,
+): Promise<void> {
+  const user = { value: own<T>(name), global: true };
+  const workspace = { value: shared<T>(name), global: false };
+  const off = [user, workspace].filter(({ value }) => !isOn(value));
+  const on = off.length > 0;
+  for (const { value, global } of on ? off : [workspace.value === undefined ? user : workspace]) {
+    await configuration().update(name, turn(value, on), global);
+  }
 }

@@ -18,7 +18,8 @@ M.options = {
     dismiss = "<C-]>",
     trigger = "<M-\\>",
   },
-  settings = {},
+  -- Sending the workspace's part apart, and empty, tells the server that the rest is the user's.
+  settings = { workspace = vim.empty_dict() },
 }
 
 ---@param options mezzo.Options
