@@ -12,6 +12,7 @@ from lsp_server.documents import Document, Documents
 from lsp_server.settings import Settings
 
 Change = types.TextDocumentContentChangeEvent
+_LAST_LINE = 2**31 - 1
 
 
 class Guard:
@@ -84,8 +85,9 @@ def _edited_lines(
     """Return lines that enclose all the edits, each of which may have moved the earlier ones."""
     added = sum(_count_line_ends(edit.text) for edit in edits)
     starts = [min(edit.range.start.line, edit.range.end.line) for edit in edits]
-    first = document.clamp(types.Position(min(starts), 0)).line
-    return max(0, first - added - len(edits)), min(max(starts) + added, 2**31 - 1)
+    # An edit that was placed past the end went to the end as it then was.
+    end = document.clamp(types.Position(_LAST_LINE, 0)).line
+    return max(0, min(*starts, end - added)), min(max(starts) + added, end)
 
 
 def _key_line_near(document: Document, first: int, last: int) -> int | None:

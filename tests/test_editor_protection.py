@@ -1,0 +1,79 @@
+"""Whose settings win, in real VS Code and Neovim."""
+
+import json
+
+import pytest
+import test_neovim
+import test_vscode
+from harness import wait_until
+
+browser, extensions = test_vscode.browser, test_vscode.extensions
+launch_code, launch_neovim = test_vscode.launch, test_neovim.launch
+
+
+@pytest.fixture(autouse=True)
+def markdown_off(tmp_path):
+    (tmp_path / "config.toml").write_text("languages = { markdown = false }")
+
+
+def test_a_vs_code_workspace_only_adds_protection(script, launch_code, tmp_path):
+    shared = tmp_path / "project" / ".vscode" / "settings.json"
+    shared.parent.mkdir()
+    wishes = {
+        "mezzo.enabled": True,
+        "mezzo.exclude": ["!*", "*.css"],
+        "mezzo.languages": {"markdown": True, "go": True, "lua": False},
+    }
+    shared.write_text(json.dumps(wishes))
+    own = {"mezzo.enabled": False, "mezzo.exclude": ["*.sql"], "mezzo.languages": {"go": False}}
+    code = launch_code(**own)
+    code.edit("a = ▮\n")
+    code.says("turned off")
+    code.run("Mezzo: Turn On or Off")
+    code.says("ModernBERT")
+    for name, reason in {
+        "a.sql": r"\*\.sql",
+        "a.css": r"\*\.css",
+        "a.md": "turns markdown off",
+        "a.go": "turns go off",
+        "a.lua": "turns lua off",
+    }.items():
+        code.edit("canary ▮\n", name)
+        code.says(reason)
+        code.press("Alt+\\")
+    code.edit("b = ▮\n", "b.lua")
+    code.run("Mezzo: Turn On or Off for This Language")
+    code.says("ModernBERT")
+    code.type("1")
+    code.shows("x")
+    assert "canary" not in str(script.requests)
+
+
+def test_vs_codes_toggle_leaves_other_languages_off(script, launch_code):
+    code = launch_code()
+    code.edit("a = ▮\n")
+    for said in ("turns python off", "ModernBERT"):
+        code.run("Mezzo: Turn On or Off for This Language")
+        code.says(said)
+    code.edit("canary ▮\n", "a.md")
+    code.says("turns markdown off")
+
+
+def test_neovims_commands_speak_for_the_user(script, launch_neovim):
+    neovim = launch_neovim(
+        "require('mezzo').setup({ settings = { exclude = {}, languages = {} } })"
+    )
+    neovim.edit("a = ▮\n")
+    neovim.status("ready")
+    neovim.saved()
+    neovim.api.command("Mezzo toggle .")
+    assert "python" in neovim.status("off")
+    neovim.edit("canary ▮\n", "a.md")
+    wait_until(lambda: "markdown" in neovim.status("off"))
+    assert "canary" not in str(script.requests)
+    neovim.saved()
+    neovim.api.command("Mezzo enable .")
+    neovim.status("ready")
+    for state in ("off", "ready"):
+        neovim.api.command("Mezzo toggle")
+        neovim.status(state)
