@@ -221,6 +221,10 @@ class _Links:
         return list(dict.fromkeys(found[::-1]))[::-1]
 
 
+# A star that another follows need never backtrack. If it may, *a*a*a… takes exponential time.
+_INNER_STAR = re.compile(r"\[\^/\]\*((?:\[\^/\](?!\*)|[^/])*?)(?=\[\^/\]\*)")
+
+
 @dataclass(frozen=True)
 class Rule:
     pattern: str
@@ -250,6 +254,7 @@ def compile_rules(patterns: tuple[str, ...], anywhere: bool = False) -> tuple[Ru
             source, protects = GitIgnoreBasicPattern.pattern_to_regex(sign + glob)
             if source is None:
                 continue
+            source = _INNER_STAR.sub(r"(?>[^/]*?\1)", source)
             source = source if source.startswith("^") else f".*{source}"
             # Ignoring case would narrow a class such as [!a-z], so that is tried both ways.
             exact = f"|{source}" if "[" in glob else ""
@@ -315,7 +320,8 @@ def _originals(name: str) -> list[str]:
             break
         names.append(shorter)
     # Vim hides a swap file behind a dot.
-    return [names[0], *(each[1:] for each in names[1:] if each.startswith(".")), *names[1:]]
+    bare = [each.lstrip(".") for each in names[1:] if each.startswith(".")]
+    return [names[0], *bare, *(f".{each}" for each in bare), *names[1:]]
 
 
 def find_private_key(text: str) -> int | None:

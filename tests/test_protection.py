@@ -128,6 +128,8 @@ def test_no_secret_reaches_the_engine(script, editors, tmp_path):
         (["*.txt", "!docs/keep.txt"], "docs/keep.txt", False),
         (["*.txt", "!docs/keep.txt"], "docs/other.txt", True),
         (["*", "!p/"], "a.py", True),
+        (["*a" * 30 + "*b"], "a" * 99, False),
+        (["*a" * 30 + "*b"], "a" * 99 + "b", True),
         (["", "# a comment"], "a.py", False),
     ],
     ids=str,
@@ -139,12 +141,13 @@ def test_exclude_patterns(patterns, name, excluded):
 def test_secret_files_match_all_that_the_end_of_a_path_does():
     rng, matched = random.Random(0), 0
     names = ["a", "B", "ab.c", "#a", "x y"]
-    globs = [*names, "*", "**", "a*", "?", "[a-b]", "*.C", "."]
+    globs = [*names, "*", "**", "a*", "?", "[a-b]", "*.C", ".", "*b*?*", "*[a#]*a"]
     for _ in range(5000):
         path = "/" + "/".join(rng.choices(names, k=rng.randint(1, 4)))
         pattern = "/".join(rng.choices(globs, k=rng.randint(1, 3)))
         pattern = rng.choice(["{}", "{}", "/{}", "{}/"]).format(pattern)
-        if PurePath(pattern).name and PurePath(path.lower()).match(pattern.lower()):
+        named = [part for part in PurePath(pattern).parts if part != "/"]
+        if 0 < len(named) <= path.count("/") and PurePath(path.lower()).match(pattern.lower()):
             matched += 1
             assert reason(path, secret_files=(pattern,)), (path, pattern)
     assert matched > 500
@@ -391,6 +394,7 @@ def open_notebook(editor, uri, *texts):
 
 def test_cells_follow_their_notebook_and_a_key_is_no_context(script, editors, project):
     editor = editors()
+    (project / ".git").mkdir()
     for name in ("src/private/a.ipynb", "secrets/b.ipynb"):
         [cell] = open_notebook(editor, (project.parent / "alias" / name).as_uri(), "canary▮")
         assert cell.fills() == []
