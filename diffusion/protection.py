@@ -304,7 +304,7 @@ _BACKUP_MARK = re.compile(
     | (?: [-_.](?:bak|backup|old|orig|original|copy)(?:[-_]?\d+)? | _(?:base|local|remote)_\d+
         | (?:\ -)?\ copy(?:\ \d+)? | \ \d+ | \ ?\([^()]{0,80}(?:copy[^()]{0,80}|\d)\)
       ) (?=\.|\Z)
-    | \A (?: \.?\# | \._ | copy\ of\ | %.*% | !.*! )
+    | \A (?: \.*\# | \._ | copy\ of\ | %.*% | !.*! )
     """,
     re.IGNORECASE | re.VERBOSE,
 )
