@@ -2,16 +2,23 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterable
+from functools import partial
 from urllib.parse import unquote, urlsplit
 
 from lsprotocol import types
 from pygls.uris import to_fs_path
-from pygls.workspace import Workspace
+from pygls.workspace import Workspace, workspace
 
 from diffusion.api import LARGEST_DOCUMENT, WINDOW_CHARACTERS
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+
+# pygls keys documents, cells, notebooks and folders by their unquoted URIs, in which all bytes that
+# are not UTF-8 look alike. It has no hook for another key, so its function is replaced.
+_unquote = partial(unquote, errors="surrogateescape")
+vars(workspace)["unquote"] = _unquote
 
 
 class Document:
@@ -26,7 +33,7 @@ class Document:
 
     @property
     def path(self) -> str:
-        return to_fs_path(self.uri) or unquote(urlsplit(self.uri).path)
+        return _file_path(self.uri) or _unquote(urlsplit(self.uri).path)
 
     @property
     def text(self) -> str:
@@ -35,7 +42,7 @@ class Document:
     def apply_change(self, change: types.TextDocumentContentChangeEvent) -> None:
         if isinstance(change, types.TextDocumentContentChangeWholeDocument):
             self._set(change.text)
-        elif not self.too_large:
+        else:
             start, end = sorted([self._locate(change.range.start), self._locate(change.range.end)])
             self._replace(start, end, change.text)
 
@@ -81,10 +88,11 @@ class Document:
 
     def _set(self, text: str) -> None:
         self._size = len(text)
-        self._lines = [""] if self.too_large else _split(text)
+        self._lines = _split(text)
 
     @property
     def too_large(self) -> bool:
+        """Such a document is still kept: the editor sends only changes, even when it shrinks."""
         return self._size > LARGEST_DOCUMENT
 
     def _replace(self, start: tuple[int, int], end: tuple[int, int], text: str) -> None:
@@ -96,11 +104,8 @@ class Document:
             first -= 1
             edited = lines[first] + edited
         self._size += len(edited) - sum(map(len, lines[first : last + 1]))
-        if self.too_large:
-            self._lines = [""]
-        else:
-            replacement = _split(edited)
-            lines[first : last + 1] = replacement if last == len(lines) - 1 else replacement[:-1]
+        replacement = _split(edited)
+        lines[first : last + 1] = replacement if last == len(lines) - 1 else replacement[:-1]
 
     def _locate(self, position: types.Position) -> tuple[int, int]:
         """Return a line and a count of characters, clamped to the text and to a whole character."""
@@ -119,12 +124,12 @@ class Documents(Workspace):
     """pygls's workspace, with our documents in it and nothing ever read from disk."""
 
     def find(self, uri: str) -> Document | None:
-        document: Document | None = self.text_documents.get(unquote(uri))
+        document: Document | None = self.text_documents.get(_unquote(uri))
         return document
 
     def roots(self) -> list[str]:
         uris = [self.root_uri, *(folder.uri for folder in self.folders.values())]
-        return [path for uri in uris if uri and (path := to_fs_path(uri))]
+        return [path for uri in uris if uri and (path := _file_path(uri))]
 
     def cells_around(self, document: Document) -> tuple[list[Document], list[Document]]:
         """Return the code cells of a cell's notebook and language, outward from it each way."""
@@ -159,6 +164,12 @@ def take_window(first: str, rest: Iterable[str]) -> list[str]:
         pieces.append(piece)
         size += len(piece)
     return pieces
+
+
+def _file_path(uri: str) -> str | None:
+    """Hide from pygls the escapes that it would spoil, and undo them afterwards."""
+    path = to_fs_path(re.sub(r"%(?=25|[89a-fA-F])", "%25", uri))
+    return path and _unquote(path)
 
 
 def _split(text: str) -> list[str]:
