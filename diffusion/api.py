@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 WINDOW_CHARACTERS = 16384
 """Callers need send no more of each side. The engine keeps half, counted after CRLF becomes LF."""
@@ -109,6 +109,9 @@ class Revision(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The share of the words that a rewrite masks, the most doubtful first."""
     cursors: tuple[Annotated[int, Meta(ge=0)], ...] = ()
     """Offsets in the selection that are holes to fill, besides its markers."""
+    markers: tuple[int, ...] | UnsetType = UNSET
+    """The offsets of the markers that are holes, from a caller that has the whole file: a window
+    may start inside a string. Without them, the engine works them out from the text it is sent."""
 
 
 class Edit(Struct, frozen=True):
@@ -126,6 +129,8 @@ class Revised(Struct, frozen=True):
     preferred: bool
     """Whether the first may be applied unseen."""
     seconds: float
+    refused: list[str] = []
+    """The checks that the model's other proposals failed, each as words that follow "it"."""
 
 
 class Status(Struct, frozen=True):

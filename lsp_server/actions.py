@@ -49,6 +49,11 @@ class Arguments(msgspec.Struct, forbid_unknown_fields=True):
     preview: bool = False
     """Return the alternatives, and apply none."""
 
+    def chosen(self, document: Document) -> types.Range:
+        given = (self.range.start, self.range.end, *self.cursors)
+        positions = [position.within(document) for position in given]
+        return types.Range(min(positions), max(positions))
+
 
 def parse(params: types.ExecuteCommandParams) -> tuple[Action, Arguments]:
     if params.command not in COMMANDS:
@@ -77,7 +82,7 @@ def offer(document: Document, params: types.CodeActionParams) -> list[types.Code
     actions = []
     searched = span if selected else line
     if searched.end.line - searched.start.line <= selection.MOST_LINES["fill"] and (
-        selection.MARKER in document.within(searched)
+        _markers(document, searched, span)
     ):
         actions.append(action("Fill holes", "fill", span))
     if selected:
@@ -89,6 +94,15 @@ def offer(document: Document, params: types.CodeActionParams) -> list[types.Code
         actions.append(action(f"Repair {'selection' if selected else 'here'}", "repair", span))
     wanted = tuple(map(_path, context.only or ())) or ""
     return [each for each in actions if _path(each.kind).startswith(wanted)]
+
+
+def _markers(document: Document, span: types.Range, chosen: types.Range) -> tuple[int, ...]:
+    """Return the offsets in a span of the markers that are holes, given what the user chose."""
+    if selection.MARKER not in document.within(span):
+        return ()
+    start, end, first, last = map(document.offset, (span.start, span.end, chosen.start, chosen.end))
+    found = selection.markers_in(document.language, document.text, (start, end), (first, last))
+    return tuple(at - start for at in found)
 
 
 def _path(kind: object) -> str:
@@ -134,6 +148,7 @@ class Reviser:
             raise MezzoError(CHANGED)
 
         revised = task.result()
+        selection.check_answer(revision, revised)
         alternatives = [
             [_text_edit(document, span.start, revision.selection, edit) for edit in edits]
             for edits in revised.alternatives
@@ -142,6 +157,8 @@ class Reviser:
             return {"alternatives": alternatives, "preferred": revised.preferred}
         if not alternatives or not revised.preferred:
             message = selection.why_unchanged(revision, revised)
+            if revised.refused:
+                raise MezzoError(message)
             self._editor.tell(message, types.MessageType.Info)
             return {"applied": False, "message": message}
         if not await self._editor.apply(f"Mezzo: {action}", document.uri, version, alternatives[0]):
@@ -150,9 +167,7 @@ class Reviser:
 
     def _span(self, action: Action, arguments: Arguments, document: Document) -> types.Range:
         """Widen a bare cursor to its line or, for a repair, to its function."""
-        given = (arguments.range.start, arguments.range.end, *arguments.cursors)
-        positions = [position.within(document) for position in given]
-        span = types.Range(min(positions), max(positions))
+        span = arguments.chosen(document)
         if span.start != span.end:
             return span
         above = below = 0
@@ -187,6 +202,9 @@ class Reviser:
             instruction=arguments.instruction,
             strength=arguments.strength,
             cursors=tuple(len(document.within(each)) for each in cursors),
+            markers=_markers(document, span, arguments.chosen(document))
+            if action == "fill"
+            else msgspec.UNSET,
         )
         selection.check(revision)
         return revision

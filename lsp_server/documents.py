@@ -61,6 +61,11 @@ class Document:
         (first, start), (last, end) = self._locate(span.start), self._locate(span.end)
         return "".join([*self._lines[first:last], self._lines[last][:end]])[start:]
 
+    def offset(self, position: types.Position) -> int:
+        """Count the characters before a position."""
+        line, column = self._locate(position)
+        return sum(map(len, self._lines[:line])) + column
+
     def advance(self, position: types.Position, text: str) -> types.Position:
         """Return the position at the end of a text that starts at this one."""
         *earlier, last = _split(text)

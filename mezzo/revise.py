@@ -1,12 +1,10 @@
 """`mezzo rewrite`, `repair` and `fill`."""
 
 import asyncio
-import difflib
-import io
-import os
 import re
 import sys
 from argparse import Namespace
+from pathlib import Path
 
 import msgspec
 from tqdm import tqdm
@@ -15,7 +13,7 @@ from diffusion.api import Revised, Revision
 from diffusion.errors import MezzoError
 from diffusion.revision import edits, selection
 from lsp_server.settings import Settings
-from mezzo import engines, options
+from mezzo import diff, engines, options, writing
 from mezzo.source import File
 
 _NUMBER = "([0-9]{1,12})"
@@ -28,9 +26,14 @@ def run(arguments: Namespace) -> None:
     settings = options.settings(arguments)
     if not (place := _PLACE.fullmatch(arguments.place)):
         raise MezzoError("give a file and a place in it, like app.py:12:5-14:1")
+    if arguments.write:
+        writing.check_for_backup(Path(place[1]))
     file = File.open(place[1], settings)
     cursors = [file.offset(*cursor) for cursor in getattr(arguments, "at", None) or ()]
     start, end = _span(file, arguments.action, place, cursors)
+    markers = []
+    if arguments.action == "fill":
+        start, end, markers = _holes(file, place, start, end, cursors)
     prefix, suffix = file.around(start, end)
     revision = options.revision(
         arguments,
@@ -40,24 +43,32 @@ def run(arguments: Namespace) -> None:
         suffix=suffix,
         language=file.language,
         cursors=[cursor - start for cursor in cursors],
+        **({"markers": [at - start for at in markers]} if arguments.action == "fill" else {}),
     )
     selection.check(revision)
     revised = _answer(revision, settings)
+    selection.check_answer(revision, revised)
     texts = [edits.apply(revision.selection, each) for each in revised.alternatives]
 
     pick = getattr(arguments, "pick", None)
-    if pick and pick > len(texts):
+    if pick and pick > len(texts) and (texts or not revised.refused):
         raise MezzoError(f"there is no alternative {pick}: {len(texts)} were found")
     unwanted = arguments.write and not (pick or revised.preferred)
     chosen = None if not texts or unwanted else texts[(pick or 1) - 1]
     new = file.text if chosen is None else file.text[:start] + chosen + file.text[end:]
-    if arguments.write and new != file.text:
-        file.replace(new)
+    before, after = ((file.bom + each).encode() for each in (file.text, new))
+    if arguments.write and after != before:
+        writing.write(file.path, before, after)
     if arguments.json:
         fields = {**msgspec.to_builtins(revised), "texts": texts}
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(fields)) + b"\n")
     else:
-        sys.stdout.buffer.write(_diff(file, new))
+        sys.stdout.buffer.write(diff.unified(file.path, before, after))
+        if after != before and not arguments.write and not diff.can_be_applied(before):
+            print("mezzo: no tool applies a diff of bare CR lines; use --write", file=sys.stderr)
+    if chosen is None and revised.refused:
+        others = f"; {len(texts)} passed the checks, and --pick N takes one" if texts else ""
+        raise MezzoError(selection.why_unchanged(revision, revised) + others)
     if chosen is None:
         print(f"mezzo: {selection.why_unchanged(revision, revised)}", file=sys.stderr)
     if texts and not pick and (len(texts) > 1 or not revised.preferred):
@@ -72,12 +83,6 @@ def _span(file: File, action: str, place: re.Match[str], cursors: list[int]) -> 
         int(each) if each else None for each in place.groups()[1:]
     )
     if line is None:
-        holes = [*cursors]
-        if action == "fill":
-            holes += [
-                at for found in re.finditer(selection.MARKER, file.text) for at in found.span()
-            ]
-            return (min(holes), max(holes)) if holes else (0, 0)
         return 0, len(file.text)
     start = file.line(line)[0] if column is None else file.offset(line, column)
     if last_line is None:
@@ -96,6 +101,21 @@ def _span(file: File, action: str, place: re.Match[str], cursors: list[int]) -> 
     return start, end
 
 
+def _holes(
+    file: File, place: re.Match[str], start: int, end: int, cursors: list[int]
+) -> tuple[int, int, list[int]]:
+    """Return the span to fill, and the markers in it that are holes."""
+    if place[2]:
+        is_cursor = place[3] and not place[4]
+        chosen = start, start if is_cursor else end
+        return start, end, selection.markers_in(file.language, file.text, (start, end), chosen)
+    markers = selection.markers_in(file.language, file.text, (start, end), None)
+    edges = [*cursors, *markers, *(at + len(selection.MARKER) for at in markers)]
+    if not edges and selection.MARKER in file.text:
+        raise MezzoError(selection.IN_PROSE)
+    return min(edges, default=0), max(edges, default=0), markers
+
+
 def _answer(revision: Revision, settings: Settings) -> Revised:
     client = engines.running(settings)
     engine = None if client else engines.load(settings.spec())
@@ -109,23 +129,3 @@ def _answer(revision: Revision, settings: Settings) -> Revised:
             return asyncio.run(client.revise(revision, report))
         assert engine is not None
         return engine.revise(revision, report)
-
-
-def _diff(file: File, new: str) -> bytes:
-    """Write a diff that `patch` and `git apply` take. To them only a line feed ends a line."""
-    old_lines, new_lines = (
-        io.BytesIO((file.bom + t).encode()).readlines() for t in (file.text, new)
-    )
-    # Comparing only the part that differs keeps this quick in a large file.
-    pairs = enumerate(zip(old_lines, new_lines, strict=False))
-    skipped = max(0, next((number for number, (a, b) in pairs if a != b), 0) - 3)
-    pairs = enumerate(zip(old_lines[:skipped:-1], new_lines[:skipped:-1], strict=False))
-    tail = max(0, next((number for number, (a, b) in pairs if a != b), 0) - 3)
-    old_lines, new_lines = (each[skipped : len(each) - tail] for each in (old_lines, new_lines))
-    name = os.fsencode(file.path) + b"\t" * (" " in str(file.path))
-    output = []
-    for line in difflib.diff_bytes(difflib.unified_diff, old_lines, new_lines, name, name):
-        if line.startswith(b"@@"):
-            line = re.sub(rb"(?<=[-+])\d+", lambda at: b"%d" % (int(at[0]) + skipped), line)
-        output.append(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n")
-    return b"".join(output)

@@ -20,6 +20,8 @@ class Outcome:
     texts: Sequence[str]
     """What could replace the selection, best first."""
     preferred: bool = True
+    refused: Sequence[str] = ()
+    """The checks that other texts failed."""
 
 
 @dataclass

@@ -8,8 +8,9 @@ from threading import Event
 from diffusion.api import WINDOW_CHARACTERS, Edit, Revised, Revision
 from diffusion.model import Model
 from diffusion.revision import edits, selection
+from diffusion.revision.checks import Checks
 from diffusion.revision.fill import fill
-from diffusion.revision.job import Job
+from diffusion.revision.job import Job, Outcome, Work
 from diffusion.revision.repair import repair
 from diffusion.revision.rewrite import rewrite
 
@@ -37,13 +38,21 @@ def revision_steps(
         texts = [edits.clean(revision.selection[end:start]) for (_, end), (start, _) in ends]
         fills = yield from fill(job, texts)
         made = [Edit(start, end, text) for (start, end), text in zip(holes, fills, strict=True)]
-        alternatives, preferred = [made], True
+        alternatives, outcome = [made], Outcome(fills)
     else:
         if revision.action == "repair":
-            outcome = yield from repair(job)
+            outcome = yield from _checked_repair(job)
         else:
             outcome = yield from rewrite(job, revision.instruction, revision.strength)
         line_end = edits.line_end_of(original, suffix, prefix)
         alternatives = [edits.between(original, text, line_end, skipped) for text in outcome.texts]
-        preferred = outcome.preferred
-    yield Revised(model.name, alternatives, preferred, round(time.monotonic() - started, 3))
+    seconds = round(time.monotonic() - started, 3)
+    yield Revised(model.name, alternatives, outcome.preferred, seconds, list(outcome.refused))
+
+
+def _checked_repair(job: Job) -> Work[Outcome]:
+    outcome = yield from repair(job)
+    for text in outcome.texts:
+        if failed := Checks(job.language, job.prefix, job.text, job.suffix).of_repair(text):
+            return Outcome([], refused=[failed])
+    return outcome

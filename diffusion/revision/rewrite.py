@@ -15,6 +15,7 @@ from diffusion.coherence import coherence
 from diffusion.errors import MezzoError
 from diffusion.fitting import indent_of
 from diffusion.infill import search_for
+from diffusion.revision.checks import Checks
 from diffusion.revision.job import Job, Outcome, Work, within
 from diffusion.revision.passage import Passage
 from diffusion.revision.repair import repair
@@ -48,15 +49,21 @@ def rewrite(job: Job, instruction: str, strength: float) -> Work[Outcome]:
     distinct = {_unspaced(core): core}
     for text in written:
         echoes = instruction and instruction not in core and _echoes(job, text, instruction)
-        if text and not echoes and job.syntax.errors(text) <= job.syntax.errors(core):
+        if text and not echoes:
             distinct.setdefault(_unspaced(text), text)
-    texts = list(distinct.values())[1 : ALTERNATIVES + 1]
+    checks = Checks(job.language, job.prefix, core, job.suffix, instruction)
+    failed = {text: checks.of_rewrite(text) for text in list(distinct.values())[1:]}
+    texts = [text for text in failed if not failed[text]][:ALTERNATIVES]
+    chosen_again = bool(written) and _unspaced(written[0]) == _unspaced(core)
+    # Where nothing was asked and the model prefers the original, its other tries are no failure.
+    reasons = [] if chosen_again and not instruction else filter(None, failed.values())
+    refused = list(dict.fromkeys(reasons))
     if not texts:
-        return Outcome([])
-    chosen_again = _unspaced(written[0]) == _unspaced(core)
-    clear = instruction or texts[0] in map(str.strip, mended)
+        return Outcome([], refused=refused)
+    # An instruction speaks for the model's first choice, and not for whatever is left without it.
+    clear = (instruction and texts[0] == next(iter(failed))) or texts[0] in map(str.strip, mended)
     preferred = bool(clear) or (not chosen_again and _is_better(job, texts[0]))
-    return Outcome([lead + text + trail for text in texts], preferred)
+    return Outcome([lead + text + trail for text in texts], preferred, refused)
 
 
 def _anew(job: Job, likeness: float) -> Work[list[str]]:
@@ -131,9 +138,6 @@ def _is_better(job: Job, text: str) -> bool:
         return False
     if job.syntax.errors(text) < job.syntax.errors(job.text):
         return True
-    later = _names(job.suffix) - _names(job.prefix)
-    if later & (_names(job.text) - _names(text)):
-        return False
     passage, rewritten = (Passage(replace(job, text=t), prose=True) for t in (job.text, text))
     whole = passage.around(passage.tokens.start, passage.tokens.stop, margin=2)
     context = passage.read(whole, passage.slots(whole, [passage.tokens]))
