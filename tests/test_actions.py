@@ -4,9 +4,13 @@ import json
 import os
 import re
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from harness import MEZZO, assert_refused, mezzo, position, wait_until
+from harness import MEZZO, assert_refused, call, mezzo, position, wait_until
+
+from diffusion import __version__
 
 TEXT = 'def f(a):\r\n    s = "e\u0301🦊" «+ a\r\n    return s»\r\n'
 NEW = "* a\n    return s"
@@ -192,6 +196,75 @@ def test_a_file_that_changes_meanwhile_is_not_overwritten(script, file):
         script.release()
         assert "changed meanwhile" in process.stderr.read()
     assert file.read_text() == "mine\n" and not list(file.parent.glob(".mezzo*"))
+
+
+def test_a_marker_in_a_string_is_left_alone_by_every_route(script, editors, file):
+    script.revises()
+    editor, line = editors(), 'MARKER = "<FILL>"'
+    for number, text in enumerate([f"«{line}»", f"«»{line}", f"{line}«»"]):
+        chosen = Selection(editor, text, f"{number}.py")
+        assert "Fill holes" not in titles(chosen.actions())
+        assert "in a string" in chosen.run("fill")["message"]
+    file.write_text(line + "\n")
+    for place in (file, f"{file}:1"):
+        assert_refused(mezzo("fill", place, "--write"), "in a string")
+    body = {"action": "fill", "prefix": "", "selection": line, "suffix": "", "language": "py"}
+    assert "in a string" in call(script.record.url, "/mezzo/revise", body)[1]["error"]["message"]
+    assert script.requests == []
+
+    inside = Selection(editor, 'MARKER = "«»<FILL>" + "<FILL>"')
+    assert "Fill holes" in titles(inside.actions())
+    inside.run("fill")
+    # The window that the engine is sent starts inside this string.
+    file.write_text('"""' + "words\n" * 4000 + '<FILL>"""\na = <FILL> # <FILL>\n<FILL>\n' + line)
+    mezzo("fill", file)
+    assert [each["markers"] for each in script.requests] == [[10], [0, 16]]
+
+
+@pytest.fixture
+def remote(tmp_path):
+    """A remote engine that gives every revision the answer in the dictionary that is yielded."""
+    answer = {"model": "remote", "alternatives": [], "preferred": True, "seconds": 0}
+    status = {"version": __version__, "model": "remote", "ready": True, "notes": []}
+    status |= {"device": "cpu", "precision": "none", "running": 0, "requests": 0, "steps": 0}
+
+    class Engine(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(answer if self.command == "POST" else status).encode())
+
+        do_POST = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Engine) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        (tmp_path / "config.toml").write_text(f'remote = "{address}"\nremoteKey = "key"\n')
+        yield answer
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        ({"alternatives": [[{"start": 3, "end": 1, "text": ""}]]}, "ends before it starts"),
+        ({"refused": ["drops a loop"]}, "refused, and nothing was changed: it drops a loop"),
+    ],
+)
+def test_a_refusal_changes_nothing_and_says_why(remote, editors, file, answer, words):
+    remote.update(answer)
+    before = file.read_bytes()
+    for options in ([], ["--pick=1"]):
+        assert_refused(mezzo("rewrite", f"{file}:12", "-i", "why", "--write", *options), words)
+    assert file.read_bytes() == before
+    editor = editors()
+    for preview in (False, True):
+        assert words in Selection(editor, TEXT).run("rewrite", preview=preview)["message"]
+    assert words in editor.messages[-1] and not editor.all("workspace/applyEdit")
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import os
 import random
 import re
 
@@ -7,7 +8,7 @@ from lsprotocol import types
 
 from diffusion.api import WINDOW_CHARACTERS
 from lsp_server import documents
-from lsp_server.documents import Document
+from lsp_server.documents import Document, Documents
 
 PIECES = [*"ab \té日🦊\n\n\r", "\r\n", "e\u0301", *"\x0b\x0c\x1c\x1d\x1e\x85\u2028\u2029\ufeff"]
 
@@ -67,12 +68,38 @@ def test_windows_are_bounded():
         assert document.after(place) == text[offset:][:WINDOW_CHARACTERS]
 
 
-def test_a_document_that_outgrows_the_limit_is_dropped_until_it_is_replaced(monkeypatch):
+@pytest.mark.parametrize("opened", ["123456789\n", "123456789\n" * 3])
+def test_a_document_that_was_too_large_comes_back_with_its_text(monkeypatch, opened):
     monkeypatch.setattr(documents, "LARGEST_DOCUMENT", 10)
-    document, start = Document("file:///a", "123456789", "", "utf-16"), types.Position(0, 0)
-    edit(document, start, start, "0")
-    assert not document.too_large
-    edit(document, start, start, "0")
-    assert document.too_large and document.after() == ""
-    document.apply_change(types.TextDocumentContentChangeWholeDocument("new"))
-    assert not document.too_large and document.after() == "new"
+    document, start = Document("file:///a", opened, "", "utf-16"), types.Position(0, 0)
+    edit(document, start, start, "🦊")
+    assert document.too_large
+    edit(document, types.Position(0, 4), types.Position(9, 0), "!")
+    assert not document.too_large and document.text == "🦊12!"
+
+
+def test_each_name_is_one_document_however_it_is_spelled():
+    workspace = Documents(None)
+    names = {"caf%E9": b"caf\xe9", "caf%E8": b"caf\xe8", "caf%25E9": b"caf%E9", "a%3Ab": b"a:b"}
+    names |= {"caf%C3%A9": "café".encode(), "caf%EF%BF%BD": "caf\ufffd".encode()}
+    for name in names:
+        workspace.put_text_document(types.TextDocumentItem(f"file:///{name}", "python", 1, name))
+    for name, path in names.items():
+        document = workspace.find(f"file:///{name}")
+        assert (document.text, os.fsencode(document.path)) == (name, b"/" + path)
+    for name, other in [("a%3Ab", "a:b"), ("caf%E9", "caf%e9"), ("caf%C3%A9", "café")]:
+        assert workspace.find(f"file:///{other}").text == name
+    workspace.remove_text_document("file:///caf%e9")
+    assert not workspace.find("file:///caf%E9") and workspace.find("file:///caf%E8")
+
+
+def test_notebooks_with_such_names_keep_their_own_cells():
+    workspace = Documents(None)
+    for name in ("%E9", "%E8"):
+        items = [types.TextDocumentItem(f"cell:/{name}#{n}", "python", 1, name) for n in "ab"]
+        cells = [types.NotebookCell(types.NotebookCellKind.Code, item.uri) for item in items]
+        notebook = types.NotebookDocument(f"file:///{name}", "jupyter", 1, cells)
+        workspace.put_notebook_document(types.DidOpenNotebookDocumentParams(notebook, items))
+    for name in ("%E9", "%E8"):
+        [earlier], _ = workspace.cells_around(workspace.find(f"cell:/{name}#b"))
+        assert earlier.text == name

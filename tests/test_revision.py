@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 from harness import ADD_ALL
 
-from diffusion.api import Revision
+from diffusion.api import Edit, Revised, Revision
 from diffusion.engine import Engine
 from diffusion.errors import MezzoError
 from diffusion.revision import edits, repair, selection
@@ -108,6 +108,54 @@ def test_fill_changes_only_its_holes_at_any_distance(tiny_engine):
         (cursor + 2, cursor + 8),
     ]
     assert not any("\n" in edit.text for edit in made)
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "count"),
+    [
+        ("python", '«MARKER = "<FILL>"»', 0),
+        ("python", '«a = <FILL>  # <FILL>\rb = "<FILL>" + <FILL>»', 2),
+        ("python", 'a = "x «<FILL>»"', 1),
+        ("python", 'a = «"<FILL> <FILL>"»', 2),
+        ("python", 'a = "«<FILL>" + "<FILL>»"', 0),
+        ("python", '"""\r\n«<FILL>\r\n»"""', 1),
+        ("python", '"""\n«<FILL>\n"""\n<FILL>»', 1),
+        ("a.js", "«`<FILL> ${<FILL>}` /* <FILL> */»", 1),
+        ("ruby", "«a = '<FILL>' # <FILL>\nb = <FILL>»", 1),
+        (None, '«a = "<FILL>"; b = <FILL>»', 1),
+    ],
+)
+def test_a_marker_in_prose_is_a_hole_only_for_a_selection_within_it(language, text, count):
+    assert len(selection.holes(revision("fill", text, language=language))) == count
+
+
+@pytest.mark.parametrize(
+    ("spans", "words"),
+    [
+        ([(2, 1)], "ends before it starts"),
+        ([(-1, 1)], "outside"),
+        ([(0, 99)], "outside"),
+        ([(0, 2), (1, 2)], "overlaps"),
+        ([(4, 5), (0, 1)], "out of order"),
+        ([(0, 3)], "splits a line end"),
+        ([(3, 3)], "splits a line end"),
+        ([(12, 18)], "in a string"),
+    ],
+)
+def test_bad_edits_are_refused_in_any_alternative(spans, words):
+    asked = revision("fill", '«ab\r\n<FILL> "<FILL>"»')
+    good = [Edit(0, 2, ""), Edit(2, 4, ""), Edit(4, 10, "x")]
+    selection.check_answer(asked, Revised("", [good], True, 0))
+    with pytest.raises(MezzoError, match=words):
+        selection.check_answer(asked, Revised("", [good, [Edit(*s, "") for s in spans]], True, 0))
+
+
+@pytest.mark.parametrize("strength", [1, 0.5])
+@pytest.mark.parametrize("instruction", ["", "use a set"])
+def test_no_rewrite_of_random_words_is_offered(tiny_engine, strength, instruction):
+    asked = revision("rewrite", f"«{MEAN}»", strength=strength, instruction=instruction)
+    revised = tiny_engine.revise(asked)
+    assert revised.refused and not revised.alternatives
 
 
 def test_a_long_repair_reports_steady_progress(tiny_engine):

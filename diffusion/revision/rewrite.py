@@ -61,7 +61,7 @@ def rewrite(job: Job, instruction: str, strength: float) -> Work[Outcome]:
     if not texts:
         return Outcome([], refused=refused)
     # An instruction speaks for the model's first choice, and not for whatever is left without it.
-    clear = (instruction and texts[0] == next(iter(failed))) or texts[0] in map(str.strip, mended)
+    clear = (instruction and texts[0] == written[0]) or texts[0] in map(str.strip, mended)
     preferred = bool(clear) or (not chosen_again and _is_better(job, texts[0]))
     return Outcome([lead + text + trail for text in texts], preferred, refused)
 
