@@ -31,6 +31,7 @@ LOST_EFFECT = {
     "call": "drops a call",
     "assignment": "drops an assignment",
     "definition": "drops a definition",
+    "entry": "drops an item, a field or a parameter",
     "loop": "drops a loop",
     "condition": "drops a condition",
     "jump": "drops an early exit",
@@ -209,7 +210,10 @@ class Checks:
         """List the old effects that are neither kept nor replaced."""
         gained, lost = new.effects - old.effects, []
         for effect in (old.effects - new.effects).elements():
-            inner = effect.kind in ("loop", "condition") or effect.name in ("break", "continue")
+            inner = effect.kind in ("loop", "condition", "entry") or effect.name in (
+                "break",
+                "continue",
+            )
             if folded and (inner or effect.owner in old.created):
                 continue
             if effect.for_value and not effect.owner and effect.name in self._predefined:
@@ -226,6 +230,8 @@ class Checks:
         same_owner = renamed or (bool(effect.owner) and heir.owner == effect.owner)
         if heir.kind != effect.kind:
             return renamed
+        if effect.kind == "entry":
+            return True
         if effect.kind == "call" and (effect.for_value or same_owner):
             return True
         mends_a_typo = get_close_matches(effect.name, [heir.name], cutoff=0.75)

@@ -13,7 +13,7 @@ from typing import Literal
 from tree_sitter import Node, Parser
 
 from diffusion.languages import Language
-from diffusion.syntax import _from_outermost_line, _grammar, _to_outermost_line
+from diffusion.syntax import _grammar, from_outermost_line, to_outermost_line
 
 
 def _types(names: str) -> frozenset[str]:
@@ -43,7 +43,13 @@ _IFS = _types("if_statement if_expression")
 _ELSE_IFS = _types("elif_clause elseif_statement")
 _HANDLERS = _types("except_clause catch_clause")
 _CONDITIONS = (_IFS | _ELSE_IFS | _CASES | {"match_arm", "case_clause", "if_clause"}) | _types(
-    "conditional_expression ternary_expression"
+    "conditional_expression ternary_expression else_clause else_statement"
+)
+_COLLECTIONS = _types(
+    """list tuple set dictionary array object array_expression array_initializer initializer_list
+    literal_value table_constructor field_initializer_list field_declaration_list import_spec_list
+    interface_body interface_type object_type enum_body enum_variant_list enumerator_list
+    parameters parameter_list formal_parameters"""
 )
 _GUARDS = _HANDLERS | _types(
     """finally_clause with_statement assert_statement defer_statement synchronized_statement
@@ -89,7 +95,7 @@ _NAMING_A_MEMBER = re.compile(
     r"keyword_argument|method_invocation|field|(scoped|qualified)_\w+|jsx_\w+"
 )
 
-Kind = Literal["call", "assignment", "definition", "loop", "condition", "jump", "guard"]
+Kind = Literal["call", "assignment", "definition", "loop", "condition", "jump", "guard", "entry"]
 
 
 @dataclass(frozen=True)
@@ -138,7 +144,7 @@ class Outline:
         whole = cls(language, prefix, text, suffix)
         if not whole._root.has_error:
             return whole
-        near = cls(language, _from_outermost_line(prefix), text, _to_outermost_line(suffix))
+        near = cls(language, from_outermost_line(prefix), text, to_outermost_line(suffix))
         return near if near.is_sound or not whole.is_sound else whole
 
     @cached_property
@@ -232,9 +238,9 @@ class Outline:
         for binding in self._bindings:
             by_name[binding.name].append(binding)
         return Counter(
-            name
+            _text(use)
             for use in self._uses
-            if not any(self._reaches(each, use) for each in by_name[name := _text(use)])
+            if not any(self._reaches(each, use) for each in by_name[_text(use)])
         )
 
     @cached_property
@@ -263,11 +269,14 @@ class Outline:
 
     def _effects(self, node: Node) -> Iterator[Effect]:
         keyword = _words(node.children[0])[:1] if node.child_count else []
+        parent = self._parents.get(node, (node, None))[0]
+        if (parent.type in _COLLECTIONS and not node.is_extra) or node.type == "keyword_argument":
+            yield Effect("entry", *_words(node)[:1])
         if node.type in _CALLS:
             outer = next(each for each in self._ancestors(node) if "await" not in each.type)
             alone = outer.type in {"expression_statement", *_BLOCKS, *_ROOTS}
             yield Effect("call", *_callee(node), for_value=not alone or self._is_result(node))
-        elif node.type in _WRITES and self._parents[node][0].type != "variable_declaration":
+        elif node.type in _WRITES and parent.type != "variable_declaration":
             target = node.named_children[0]
             for each in target.named_children if target.type.endswith("_list") else [target]:
                 names = _words(each, "[") or [""]
@@ -351,6 +360,8 @@ class Outline:
         if parent.type == "token_tree":
             # The arguments of a Rust macro are not parsed.
             return node.prev_sibling is not None and node.prev_sibling.type in (".", "::")
+        if parent.type == "dotted_name":
+            return True
         if parent.type == "literal_element":
             return self._parents[parent][1] == "key"
         named = field == "name" and _NAMING_A_MEMBER.fullmatch(parent.type)
@@ -359,29 +370,26 @@ class Outline:
     def _binding(self, name: Node) -> _Binding | None:
         parent, field = self._parents[name]
         while _LISTS.fullmatch(parent.type):
-            if field in ("right", "size", "type", "path") or (
-                field == "parameters" and parent.type != "lambda_expression"
-            ):
+            if field in ("right", "size", "type", "path"):
                 return None
             parent, field = self._parents[parent]
-        if parent.type == "assignment_statement":
-            declares = self._parents[parent][0].type == "variable_declaration" and not any(
-                self._parents[name][1] == each for each in ("value", "right")
-            )
+        if self._parents[name][0].type == "variable_list":
+            # Lua lists names alike to declare them and to assign to them.
+            around = {parent.type, self._parents[parent][0].type}
+            declares = bool(around & {"variable_declaration", "for_generic_clause"})
         else:
             declares = bool(
                 _DECLARING_ALL.fullmatch(parent.type)
                 or (field in _DECLARED_FIELDS and _DECLARING.fullmatch(parent.type))
                 or (parent.type == "type_parameter" and not self._python)
-                or (parent.type in ("variable_declaration", "for_generic_clause") and not field)
-                and self._parents[name][1] == "name"
             )
         if not declares:
             return None
         # A function's own name belongs to the scope around it.
         own = parent.type in _FUNCTIONS | _CLASSES and field in ("name", "declarator")
         scopes = _FUNCTIONS | _CLASSES | _COMPREHENSIONS
-        scopes |= _types("") if self._python else _BLOCKS | _LOOPS | _HANDLERS
+        if not self._python:
+            scopes |= _BLOCKS | _LOOPS | _HANDLERS
         outward = self._ancestors(parent if own else name)
         scope = next((each for each in outward if each.type in scopes), self._root)
         if scope.type in _COMPREHENSIONS or (
@@ -400,10 +408,7 @@ class Outline:
         if use.start_byte >= binding.start:
             return True
         function = next((each for each in self._ancestors(use) if each.type in _FUNCTIONS), scope)
-        return function.start_byte >= scope.start_byte and function not in (
-            scope,
-            self._parents.get(scope, (scope, None))[0],
-        )
+        return function != scope and function.start_byte >= scope.start_byte
 
 
 def _statements(node: Node) -> list[Node]:
