@@ -36,7 +36,9 @@ def _hunks(before: Sequence[bytes], after: Sequence[bytes]) -> list[list[Change]
     # Comparing only the part that differs keeps this quick in a large file.
     head = _shared(before, after)
     tail = _shared(before[head:][::-1], after[head:][::-1])
-    matcher = SequenceMatcher(None, *(each[head : len(each) - tail] for each in (before, after)))
+    matcher = SequenceMatcher(
+        None, before[head : len(before) - tail], after[head : len(after) - tail]
+    )
     hunks: list[list[Change]] = []
     for kind, start, end, first, last in matcher.get_opcodes():
         if kind != "equal":

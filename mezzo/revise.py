@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> None:
     file = File.open(place[1], settings)
     cursors = [file.offset(*cursor) for cursor in getattr(arguments, "at", None) or ()]
     start, end = _span(file, arguments.action, place, cursors)
-    markers = []
+    markers: list[int] = []
     if arguments.action == "fill":
         start, end, markers = _holes(file, place, start, end, cursors)
     prefix, suffix = file.around(start, end)

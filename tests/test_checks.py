@@ -168,7 +168,12 @@ def test_every_language_has_every_check(language, instruction):
         ),
         ("def f(n):\n    if n < 0:\n        «return None»\n", "raise ValueError(n)", "raise", None),
         ("def f(n):\n    «return 'Hi ' + n»\n", "return f'Hi {n}'", "", None),
-        ("def f(e):\n    «print(e)»\n", "logging.warning(e)", "log it as a warning", None),
+        (
+            "import logging\ndef f(e):\n    «print(e)»\n",
+            "logging.warning(e)",
+            "log it as a warning",
+            None,
+        ),
         ("def f(a, b):\n    «return a and b»\n", "return a", "", checks.LOST_INPUT),
         ("def f(a):\n    «return a» + 1\n", "return a  # same", "", checks.MOVES_CODE),
         ("def f(a):\n    «with a:\n        a.go()»\n", "a.go()", "", LOST_EFFECT["guard"]),

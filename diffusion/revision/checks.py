@@ -61,7 +61,7 @@ _CALLED = {
 # These find, in any language, what a grammar would find better.
 _EXIT = re.compile(r"[ \t]*(return|raise|throw|break|continue)\b(?!.*\b(if|unless)\b)")
 _RUNS_ON = re.compile(r"[-+*/,.=&|?:\\(\[{]\s*$|\bdo\b")
-_ENDS_BLOCK = re.compile(r"\s*([^\w$@]|(case|default|else|elsif|end|when|rescue|ensure)\b|\w+:)")
+_ENDS_BLOCK = re.compile(r"\s*([^\w\s$@]|(case|default|else|elsif|end|when|rescue|ensure)\b|\w+:)")
 _DEFINITION = re.compile(
     rf"\b(?:def|fun|func|function|fn|sub|class|let|var|val|const|local|for|as)\s+\$?({_NAME})"
     rf"|(?<![.\w])({_NAME})(?=\s*(?::?=(?![=~])|<-|=>|->\s|\||in\b))"

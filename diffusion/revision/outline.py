@@ -268,10 +268,9 @@ class Outline:
         return sum(node.type in _COMPREHENSIONS for node in self._selected)
 
     def _effects(self, node: Node) -> Iterator[Effect]:
-        keyword = _words(node.children[0])[:1] if node.child_count else []
         parent = self._parents.get(node, (node, None))[0]
         if (parent.type in _COLLECTIONS and not node.is_extra) or node.type == "keyword_argument":
-            yield Effect("entry", *_words(node)[:1])
+            yield Effect("entry", _first_word(node))
         if node.type in _CALLS:
             outer = next(each for each in self._ancestors(node) if "await" not in each.type)
             alone = outer.type in {"expression_statement", *_BLOCKS, *_ROOTS}
@@ -279,7 +278,7 @@ class Outline:
         elif node.type in _WRITES and parent.type != "variable_declaration":
             target = node.named_children[0]
             for each in target.named_children if target.type.endswith("_list") else [target]:
-                names = _words(each, "[") or [""]
+                names = re.findall(r"\w+", _text(each).partition("[")[0]) or [""]
                 if not (each in self._first_bindings and names[0] in self.created):
                     yield Effect("assignment", names[-1], names[0])
         elif node.type in _LOOPS or node.type == "for_in_clause":
@@ -287,7 +286,7 @@ class Outline:
         elif node.type in _CONDITIONS:
             yield Effect("condition")
         elif node.type in _JUMPS | _THROWS:
-            yield Effect("jump", *keyword)
+            yield Effect("jump", _first_word(node))
         elif node.type in _RETURNS and not _statements(node):
             yield Effect("jump", "return")
         elif node.type in _GUARDS:
@@ -428,8 +427,9 @@ def _callee(call: Node) -> tuple[str, str]:
     return names[-1], names[0] if len(names) > 1 else ""
 
 
-def _words(node: Node, end: str = "\n") -> list[str]:
-    return re.findall(r"\w+", _text(node).partition(end)[0])
+def _first_word(node: Node) -> str:
+    found = re.search(r"\w+", _text(node))
+    return found[0] if found else ""
 
 
 def _text(node: Node) -> str:
