@@ -80,14 +80,14 @@ def test_a_document_that_was_too_large_comes_back_with_its_text(monkeypatch, ope
 
 def test_each_name_is_one_document_however_it_is_spelled():
     workspace = Documents(None)
-    names = {"caf%E9": b"caf\xe9", "caf%E8": b"caf\xe8", "caf%25E9": b"caf%E9", "a%3Ab": b"a:b"}
+    names = {"caf%E9": b"caf\xe9", "caf%E8": b"caf\xe8", "caf%25E9": b"caf%E9", "ab%3Ac": b"ab:c"}
     names |= {"caf%C3%A9": "café".encode(), "caf%EF%BF%BD": "caf\ufffd".encode()}
     for name in names:
         workspace.put_text_document(types.TextDocumentItem(f"file:///{name}", "python", 1, name))
     for name, path in names.items():
         document = workspace.find(f"file:///{name}")
         assert (document.text, os.fsencode(document.path)) == (name, b"/" + path)
-    for name, other in [("a%3Ab", "a:b"), ("caf%E9", "caf%e9"), ("caf%C3%A9", "café")]:
+    for name, other in [("ab%3Ac", "ab:c"), ("caf%E9", "caf%e9"), ("caf%C3%A9", "café")]:
         assert workspace.find(f"file:///{other}").text == name
     workspace.remove_text_document("file:///caf%e9")
     assert not workspace.find("file:///caf%E9") and workspace.find("file:///caf%E8")

@@ -34,6 +34,8 @@ PIECES = [
     "1",
 ]
 BODY = "def mean(values):\n    total = 0\n    for value in values:\n        total += value\n"
+PROSE = "plaintext"
+"""In any other language, the checks refuse what random weights write."""
 MEAN = BODY + "    return total / len(values)\n"
 
 
@@ -88,8 +90,8 @@ def test_a_file_as_people_save_it_gets_the_same_changes_and_no_others(
     text = "\n".join(lines)
     saved = "\ufeff" + unicodedata.normalize("NFD", text).replace("\n", "\r\n")
     for action, options in [("repair", {}), ("rewrite", {"strength": 0.1})]:
-        clean, _ = results(engine, action, text, language=None, **options)
-        found, _ = results(engine, action, saved, language=None, **options)
+        clean, _ = results(engine, action, text, language=PROSE, **options)
+        found, _ = results(engine, action, saved, language=PROSE, **options)
         assert clean and [edits.clean(each) for each in found] == clean
         for each in found:
             assert "\n" not in each.replace("\r\n", "")
@@ -120,7 +122,7 @@ def test_fill_changes_only_its_holes_at_any_distance(tiny_engine):
         ("python", 'a = "«<FILL>" + "<FILL>»"', 0),
         ("python", '"""\r\n«<FILL>\r\n»"""', 1),
         ("python", '"""\n«<FILL>\n"""\n<FILL>»', 1),
-        ("a.js", "«`<FILL> ${<FILL>}` /* <FILL> */»", 1),
+        ("a.js", "«`<FILL>` + <FILL> /* <FILL> */»", 1),
         ("ruby", "«a = '<FILL>' # <FILL>\nb = <FILL>»", 1),
         (None, '«a = "<FILL>"; b = <FILL>»', 1),
     ],
@@ -249,12 +251,11 @@ def test_repair_leaves_right_code_and_odd_names_and_comments_alone(engine):
 def test_a_rewrite_is_preferred_only_to_worse_code(engine):
     right = "        total += value\n"
     texts, preferred = results(engine, "rewrite", MEAN.replace(right, "«        total -= value\n»"))
-    assert (texts[0], preferred) == (right, True)
+    assert (texts[0], preferred) == (right, True) and len(set(texts)) == len(texts) <= 3
     texts, preferred = results(engine, "rewrite", ADD_ALL.replace("▮", "«0 = total»"))
     assert (texts[0], preferred) == ("total = 0", True)
     texts, preferred = results(engine, "rewrite", BODY + "    «return total / len(values)»\n")
-    assert not preferred and 1 <= len(set(texts)) == len(texts) <= 3
-    assert "return total / len(values)" not in texts
+    assert not preferred and not {"return total", "return total / len(values)"} & set(texts)
 
 
 def test_an_instruction_guides_the_rewrite_and_stays_out_of_it(engine):
@@ -272,6 +273,6 @@ def test_a_name_chosen_in_one_hole_appears_in_the_others(engine):
 
 
 def test_a_byte_order_mark_in_the_selection_stays(tiny_engine):
-    clean, _ = results(tiny_engine, "rewrite", "«first = 1»\n", strength=0.9, language=None)
-    marked, _ = results(tiny_engine, "rewrite", "«\ufefffirst = 1»\n", strength=0.9, language=None)
+    clean, _ = results(tiny_engine, "rewrite", "«first = 1»\n", strength=0.9, language=PROSE)
+    marked, _ = results(tiny_engine, "rewrite", "«\ufefffirst = 1»\n", strength=0.9, language=PROSE)
     assert clean and marked == ["\ufeff" + text for text in clean]

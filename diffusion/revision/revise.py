@@ -54,5 +54,5 @@ def _checked_repair(job: Job) -> Work[Outcome]:
     outcome = yield from repair(job)
     for text in outcome.texts:
         if failed := Checks(job.language, job.prefix, job.text, job.suffix).of_repair(text):
-            return Outcome([], refused=[failed])
+            return Outcome([], False, [failed])
     return outcome

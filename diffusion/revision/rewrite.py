@@ -59,7 +59,7 @@ def rewrite(job: Job, instruction: str, strength: float) -> Work[Outcome]:
     reasons = [] if chosen_again and not instruction else filter(None, failed.values())
     refused = list(dict.fromkeys(reasons))
     if not texts:
-        return Outcome([], refused=refused)
+        return Outcome([], False, refused)
     # An instruction speaks for the model's first choice, and not for whatever is left without it.
     clear = (instruction and texts[0] == written[0]) or texts[0] in map(str.strip, mended)
     preferred = bool(clear) or (not chosen_again and _is_better(job, texts[0]))
