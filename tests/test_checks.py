@@ -109,6 +109,8 @@ def test_every_language_has_every_check(language, instruction):
             "",
             None,
         ),
+        ("«for x in xs:\n    save(x)»\n", "set(xs)", "use a set", LOST_EFFECT["call"]),
+        ("«save(xs)»\n", "xs = set(xs)", "use a set", LOST_EFFECT["call"]),
         (TOTAL, "total = sum(xs)", "", None),
         (TOTAL, "total = sum(x for x in xs)", "", None),
         (TOTAL, "total = sum(xs) + other", "", checks.UNKNOWN_NAME),

@@ -235,7 +235,9 @@ class Checks:
         if effect.kind == "call" and (effect.for_value or same_owner):
             return True
         mends_a_typo = get_close_matches(effect.name, [heir.name], cutoff=0.75)
-        asked = self._instruction.has(f"{heir.name} {heir.owner}")
+        # A statement that is run for its effect gives way only to another, run as often.
+        alike = not heir.for_value and new.effects[Effect("loop")] >= old.effects[Effect("loop")]
+        asked = alike and self._instruction.has(f"{heir.name} {heir.owner}")
         return renamed or bool(mends_a_typo) or (asked and effect.kind in ("call", "jump"))
 
     def _is_asked_away(self, effect: Effect) -> bool:
