@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 from harness import ADD_ALL
 
-from diffusion.api import Revision
+from diffusion.api import Edit, Revised, Revision
 from diffusion.engine import Engine
 from diffusion.errors import MezzoError
 from diffusion.revision import edits, repair, selection
@@ -34,6 +34,8 @@ PIECES = [
     "1",
 ]
 BODY = "def mean(values):\n    total = 0\n    for value in values:\n        total += value\n"
+PROSE = "plaintext"
+"""In any other language, the checks refuse what random weights write."""
 MEAN = BODY + "    return total / len(values)\n"
 
 
@@ -88,8 +90,8 @@ def test_a_file_as_people_save_it_gets_the_same_changes_and_no_others(
     text = "\n".join(lines)
     saved = "\ufeff" + unicodedata.normalize("NFD", text).replace("\n", "\r\n")
     for action, options in [("repair", {}), ("rewrite", {"strength": 0.1})]:
-        clean, _ = results(engine, action, text, language=None, **options)
-        found, _ = results(engine, action, saved, language=None, **options)
+        clean, _ = results(engine, action, text, language=PROSE, **options)
+        found, _ = results(engine, action, saved, language=PROSE, **options)
         assert clean and [edits.clean(each) for each in found] == clean
         for each in found:
             assert "\n" not in each.replace("\r\n", "")
@@ -108,6 +110,54 @@ def test_fill_changes_only_its_holes_at_any_distance(tiny_engine):
         (cursor + 2, cursor + 8),
     ]
     assert not any("\n" in edit.text for edit in made)
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "count"),
+    [
+        ("python", '«MARKER = "<FILL>"»', 0),
+        ("python", '«a = <FILL>  # <FILL>\rb = "<FILL>" + <FILL>»', 2),
+        ("python", 'a = "x «<FILL>»"', 1),
+        ("python", 'a = «"<FILL> <FILL>"»', 2),
+        ("python", 'a = "«<FILL>" + "<FILL>»"', 0),
+        ("python", '"""\r\n«<FILL>\r\n»"""', 1),
+        ("python", '"""\n«<FILL>\n"""\n<FILL>»', 1),
+        ("a.js", "«`<FILL>` + <FILL> /* <FILL> */»", 1),
+        ("ruby", "«a = '<FILL>' # <FILL>\nb = <FILL>»", 1),
+        (None, '«a = "<FILL>"; b = <FILL>»', 1),
+    ],
+)
+def test_a_marker_in_prose_is_a_hole_only_for_a_selection_within_it(language, text, count):
+    assert len(selection.holes(revision("fill", text, language=language))) == count
+
+
+@pytest.mark.parametrize(
+    ("spans", "words"),
+    [
+        ([(2, 1)], "ends before it starts"),
+        ([(-1, 1)], "outside"),
+        ([(0, 99)], "outside"),
+        ([(0, 2), (1, 2)], "overlaps"),
+        ([(4, 5), (0, 1)], "out of order"),
+        ([(0, 3)], "splits a line end"),
+        ([(3, 3)], "splits a line end"),
+        ([(12, 18)], "in a string"),
+    ],
+)
+def test_bad_edits_are_refused_in_any_alternative(spans, words):
+    asked = revision("fill", '«ab\r\n<FILL> "<FILL>"»')
+    good = [Edit(0, 2, ""), Edit(2, 4, ""), Edit(4, 10, "x")]
+    selection.check_answer(asked, Revised("", [good], True, 0))
+    with pytest.raises(MezzoError, match=words):
+        selection.check_answer(asked, Revised("", [good, [Edit(*s, "") for s in spans]], True, 0))
+
+
+@pytest.mark.parametrize("strength", [1, 0.5])
+@pytest.mark.parametrize("instruction", ["", "use a set"])
+def test_no_rewrite_of_random_words_is_offered(tiny_engine, strength, instruction):
+    asked = revision("rewrite", f"«{MEAN}»", strength=strength, instruction=instruction)
+    revised = tiny_engine.revise(asked)
+    assert revised.refused and not revised.alternatives
 
 
 def test_a_long_repair_reports_steady_progress(tiny_engine):
@@ -201,12 +251,11 @@ def test_repair_leaves_right_code_and_odd_names_and_comments_alone(engine):
 def test_a_rewrite_is_preferred_only_to_worse_code(engine):
     right = "        total += value\n"
     texts, preferred = results(engine, "rewrite", MEAN.replace(right, "«        total -= value\n»"))
-    assert (texts[0], preferred) == (right, True)
+    assert (texts[0], preferred) == (right, True) and len(set(texts)) == len(texts) <= 3
     texts, preferred = results(engine, "rewrite", ADD_ALL.replace("▮", "«0 = total»"))
     assert (texts[0], preferred) == ("total = 0", True)
     texts, preferred = results(engine, "rewrite", BODY + "    «return total / len(values)»\n")
-    assert not preferred and 1 <= len(set(texts)) == len(texts) <= 3
-    assert "return total / len(values)" not in texts
+    assert not preferred and not {"return total", "return total / len(values)"} & set(texts)
 
 
 def test_an_instruction_guides_the_rewrite_and_stays_out_of_it(engine):
@@ -224,6 +273,6 @@ def test_a_name_chosen_in_one_hole_appears_in_the_others(engine):
 
 
 def test_a_byte_order_mark_in_the_selection_stays(tiny_engine):
-    clean, _ = results(tiny_engine, "rewrite", "«first = 1»\n", strength=0.9, language=None)
-    marked, _ = results(tiny_engine, "rewrite", "«\ufefffirst = 1»\n", strength=0.9, language=None)
+    clean, _ = results(tiny_engine, "rewrite", "«first = 1»\n", strength=0.9, language=PROSE)
+    marked, _ = results(tiny_engine, "rewrite", "«\ufefffirst = 1»\n", strength=0.9, language=PROSE)
     assert clean and marked == ["\ufeff" + text for text in clean]
