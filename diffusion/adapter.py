@@ -59,7 +59,9 @@ def read(file: Path, base: Base) -> dict[str, Tensor]:
     with safe_open(file, "pt") as opened:
         names = opened.keys()
         tensors = {name: opened.get_tensor(name).float().clone() for name in names}
-    if "spare.bias" not in tensors or not all(each.isfinite().all() for each in tensors.values()):
+    needed = {"spare.embedding", "spare.weight", "spare.bias"}
+    needed |= {name.removesuffix("up") + "down" for name in tensors if name.endswith(".up")}
+    if needed - tensors.keys() or not all(each.isfinite().all() for each in tensors.values()):
         raise MezzoError(f"the adapter {file} is damaged; train it again")
     return tensors
 

@@ -2,9 +2,11 @@
 
 import importlib
 import re
+from collections.abc import Callable, Iterator
 from functools import cache
+from hashlib import blake2b
 
-from tree_sitter import Language, Node, Parser, Query, QueryCursor
+from tree_sitter import Language, Node, Parser
 
 from diffusion.languages import language_of
 
@@ -16,6 +18,7 @@ LONGEST_LINE = 160
 
 _DANGLING = re.compile(r"([-+/%=]|\b(in|is|if|and|or|not|for|while))$")
 _ENCLOSING = re.compile(r"comment|string|list|parenthes|tuple|dictionary|set|generator|parameters")
+_HOLDS_BLOCKS = re.compile(r"module|block|\w+_(statement|clause|definition)")
 _FUNCTION = re.compile(r"(function|method)_(definition|declaration|item|expression)|arrow_function")
 
 
@@ -25,9 +28,9 @@ def has_grammar(language: str) -> bool:
 
 def code_lines(language: str, text: str) -> list[tuple[int, int]]:
     """Return the spans of the lines that start with code, not in a comment or a long string."""
-    grammar = _grammar(language)
+    grammar = grammar_of(language)
     assert grammar is not None
-    root = Parser(grammar[0]).parse(text.encode()).root_node
+    root = Parser(grammar).parse(text.encode()).root_node
     spans, start, start_byte = [], 0, 0
     for line in text.split("\n"):
         if 0 < len(line.strip()) <= len(line) <= LONGEST_LINE:
@@ -50,10 +53,10 @@ class Syntax:
     """Parses the text around one hole with a fill in it. An unknown language has no errors."""
 
     def __init__(self, language: str | None, prefix: str, suffix: str) -> None:
-        self._grammar = _grammar(language)
+        self._grammar = grammar_of(language)
         self._prefix = from_outermost_line(prefix).encode()
         self._suffix = to_outermost_line(suffix).encode()
-        self._errors: dict[tuple[str, int], int] = {}
+        self._errors: dict[tuple[bytes, int], int] = {}
         self._python = language_of(language).name == "python"
         self.comment = language_of(language).line_comment
         """What starts a line's comment."""
@@ -62,10 +65,10 @@ class Syntax:
         """The fill takes the place of so many closers at the start of the suffix."""
         if self._grammar is None:
             return 0
-        if (key := (fill, replaces)) not in self._errors:
-            found = QueryCursor(self._grammar[1]).captures(self._parse(fill, replaces))
-            misindented = sum(map(_is_misindented, found.get("block", [])))
-            self._errors[key] = len(found.get("error", [])) + misindented + self._dangles(fill)
+        if (key := (blake2b(fill.encode()).digest(), replaces)) not in self._errors:
+            root = self._parse(fill, replaces)
+            misindented = sum(map(_is_misindented, _blocks(root))) if self._python else 0
+            self._errors[key] = len(_faults(root)) + misindented + self._dangles(fill)
         return self._errors[key]
 
     def first_error(self, fill: str) -> int | None:
@@ -73,8 +76,7 @@ class Syntax:
         if self._grammar is None:
             return None
         start, end = len(self._prefix), len(self._prefix) + len(fill.encode())
-        found = QueryCursor(self._grammar[1]).captures(self._parse(fill)).get("error", [])
-        inside = [node for node in found if start <= node.start_byte <= end]
+        inside = [node for node in _faults(self._parse(fill)) if start <= node.start_byte <= end]
         first = min(inside, key=lambda node: node.start_byte, default=None)
         return first.start_byte - start if first else None
 
@@ -93,9 +95,9 @@ class Syntax:
         """Return the names that the parser sees near the start of the suffix."""
         if self._grammar is None:
             return set()
-        cursor = QueryCursor(self._grammar[2])
-        cursor.set_byte_range(len(self._prefix), len(self._prefix) + REACH // 4)
-        nodes = cursor.captures(self._parse("")).get("name", [])
+        start, end = len(self._prefix), len(self._prefix) + REACH // 4
+        near = _walk(self._parse(""), lambda node: node.start_byte < end and start < node.end_byte)
+        nodes = [node for node in near if node.type == "identifier"]
         return {(node.text or b"").decode(errors="replace") for node in nodes}
 
     def prose(self, fill: str) -> list[tuple[int, int]]:
@@ -140,20 +142,36 @@ class Syntax:
     def _parse(self, fill: str, replaces: int = 0) -> Node:
         assert self._grammar is not None
         text = self._prefix + fill.encode() + self._suffix[replaces:]
-        return Parser(self._grammar[0]).parse(text).root_node
+        return Parser(self._grammar).parse(text).root_node
 
 
 @cache
-def _load(module: str, function: str) -> tuple[Language, Query, Query]:
-    language = Language(getattr(importlib.import_module(f"tree_sitter_{module}"), function)())
-    blocks = " (block) @block (module) @block" if module == "python" else ""
-    errors = Query(language, "(ERROR) @error (MISSING) @error" + blocks)
-    return language, errors, Query(language, "(identifier) @name")
+def _load(module: str, function: str) -> Language:
+    return Language(getattr(importlib.import_module(f"tree_sitter_{module}"), function)())
 
 
-def _grammar(language: str | None) -> tuple[Language, Query, Query] | None:
+def grammar_of(language: str | None) -> Language | None:
     grammar = language_of(language).grammar
     return _load(*grammar) if grammar else None
+
+
+def _walk(root: Node, enters: Callable[[Node], object]) -> Iterator[Node]:
+    """A query would take time with the square of a run of signs, as of brackets left open."""
+    nodes = [root]
+    while nodes:
+        if enters(node := nodes.pop()):
+            yield node
+            nodes += node.children
+
+
+def _faults(root: Node) -> list[Node]:
+    nodes = _walk(root, lambda node: node.has_error or node.is_error)
+    return [node for node in nodes if node.is_error or node.is_missing]
+
+
+def _blocks(root: Node) -> list[Node]:
+    nodes = _walk(root, lambda node: node.has_error or _HOLDS_BLOCKS.fullmatch(node.type))
+    return [node for node in nodes if node.type in ("module", "block")]
 
 
 def _depth(line: bytes) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from difflib import SequenceMatcher
 from typing import Annotated, Any
 
 import msgspec
@@ -10,7 +11,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from diffusion.api import Action, Edit, Effort, Instruction, Revised, Revision, Strength
 from diffusion.errors import MezzoError
-from diffusion.revision import selection
+from diffusion.revision import edits, selection
 from lsp_server.documents import Document, Documents
 from lsp_server.editor import Editor
 from lsp_server.suggestions import surroundings
@@ -143,15 +144,14 @@ class Reviser:
             finally:
                 task.cancel()
                 del self._running[task]
-        current = self._documents.find(document.uri) is document and document.version == version
-        if task.cancelled() or not current:
+        if task.cancelled() or not self._is_current(document, version):
             raise MezzoError(CHANGED)
 
         revised = task.result()
         selection.check_answer(revision, revised)
         alternatives = [
-            [_text_edit(document, span.start, revision.selection, edit) for edit in edits]
-            for edits in revised.alternatives
+            [_text_edit(document, span.start, revision.selection, edit) for edit in made]
+            for made in revised.alternatives
         ]
         if alternatives and arguments.preview:
             return {"alternatives": alternatives, "preferred": revised.preferred}
@@ -161,9 +161,20 @@ class Reviser:
                 raise MezzoError(message)
             self._editor.tell(message, types.MessageType.Info)
             return {"applied": False, "message": message}
+        if self._editor.can_ask:
+            question = _question(
+                action, span.start.line, revision.selection, revised.alternatives[0]
+            )
+            if not await self._editor.agrees(question, "Apply"):
+                return {"applied": False, "message": f"the {action} was declined"}
+            if not self._is_current(document, version):
+                raise MezzoError(CHANGED)
         if not await self._editor.apply(f"Mezzo: {action}", document.uri, version, alternatives[0]):
             raise MezzoError("the editor did not accept the edit, so nothing was applied")
         return {"applied": True}
+
+    def _is_current(self, document: Document, version: int | None) -> bool:
+        return self._documents.find(document.uri) is document and document.version == version
 
     def _span(self, action: Action, arguments: Arguments, document: Document) -> types.Range:
         """Widen a bare cursor to its line or, for a repair, to its function."""
@@ -208,6 +219,21 @@ class Reviser:
         )
         selection.check(revision)
         return revision
+
+
+def _question(action: Action, first_line: int, text: str, made: list[Edit]) -> str:
+    """Put a change into words, for an editor that cannot show a diff."""
+    old, new = (edits.clean(each).split("\n") for each in (text, edits.apply(text, made)))
+    changes = [
+        f"at line {first_line + start + 1}, {_quoted(old[start:end])} to {_quoted(new[top:bottom])}"
+        for kind, start, end, top, bottom in SequenceMatcher(None, old, new).get_opcodes()
+        if kind != "equal"
+    ]
+    return f"Mezzo's {action} would change, {'; '.join(changes)}"
+
+
+def _quoted(lines: list[str]) -> str:
+    return f"«{' ⏎ '.join(line.strip() for line in lines)}»"
 
 
 def _text_edit(document: Document, start: types.Position, text: str, edit: Edit) -> types.TextEdit:

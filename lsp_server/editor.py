@@ -27,6 +27,10 @@ class Editor:
         if self.has_plugin:
             self._server.protocol.notify("mezzo/statusChanged", {})
 
+    @property
+    def can_ask(self) -> bool:
+        return get_capability(self._server.client_capabilities, "window.show_message") is not None
+
     async def agrees(self, question: str, action: str) -> bool:
         actions = [types.MessageActionItem(action), types.MessageActionItem("Not now")]
         params = types.ShowMessageRequestParams(types.MessageType.Info, question, actions)

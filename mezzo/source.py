@@ -2,9 +2,6 @@
 
 import os
 import re
-import shutil
-import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -88,26 +85,3 @@ class File:
     def around(self, start: int, end: int) -> tuple[str, str]:
         before = self.text[max(0, start - WINDOW_CHARACTERS) : start]
         return before, self.text[end : end + WINDOW_CHARACTERS]
-
-    def replace(self, text: str) -> None:
-        """Put a new file in the old one's place in one step, unless the old one has changed."""
-        target = self.path.resolve()
-        if not os.access(target, os.W_OK):
-            raise MezzoError(f"{self.path} is read-only, so nothing was written")
-        try:
-            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".mezzo-") as folder:
-                new, old = Path(folder, target.name), target.stat()
-                with new.open("wb") as stream:
-                    stream.write((self.bom + text).encode())
-                    stream.flush()
-                    os.fsync(stream.fileno())
-                with suppress(PermissionError, AttributeError):
-                    os.chown(new, old.st_uid, old.st_gid)
-                shutil.copymode(target, new)
-                if File.read(self.path) != self:
-                    raise MezzoError(f"{self.path} changed meanwhile, so nothing was written")
-                os.replace(new, target)
-        except OSError as error:
-            raise MezzoError(
-                f"cannot write {self.path} ({error.strerror}); it is as it was"
-            ) from None

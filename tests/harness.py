@@ -125,6 +125,7 @@ class Editor:
         options=None,
         workspace=None,
         answer=None,
+        can_ask=False,
         parent=None,
         command=MEZZO,
         initialize=True,
@@ -144,7 +145,7 @@ class Editor:
             return
         capabilities = {
             "general": {"positionEncodings": [encoding]},
-            "window": {"workDoneProgress": True},
+            "window": {"workDoneProgress": True, **({"showMessage": {}} if can_ask else {})},
             "workspace": {"configuration": workspace is not None},
             "textDocument": {"inlineCompletion": {}} if ghost_text else {},
             "notebookDocument": {"synchronization": {}},

@@ -279,3 +279,13 @@ def test_a_refusal_changes_nothing_and_says_why(remote, editors, file, answer, w
 )
 def test_bad_commands(file, arguments, words):
     assert_refused(mezzo(*arguments), words)
+
+
+@pytest.mark.parametrize(("answer", "applied"), [("Apply", 1), ("Not now", 0), (None, 0)])
+def test_an_editor_without_a_preview_is_asked_before_an_edit(script, editors, answer, applied):
+    editor = editors(can_ask=True, answer=answer)
+    script.revises("a = 1\n    b = c")
+    result = Selection(editor, "if x:\r\n    «a = 1\r\n    b = a»\r\n").run("repair")
+    [question] = editor.all("window/showMessageRequest")
+    assert question["message"] == "Mezzo's repair would change, at line 3, «b = a» to «b = c»"
+    assert result["applied"] == len(editor.all("workspace/applyEdit")) == applied

@@ -9,6 +9,7 @@ import torch
 from diffusion import context
 from diffusion.api import Revised, Revision
 from diffusion.coherence import coherence
+from diffusion.errors import MezzoError
 from diffusion.model import Model
 from diffusion.revision.job import Job
 from diffusion.revision.passage import WORD_TOKENS, Passage
@@ -41,10 +42,10 @@ def largest(monkeypatch):
         assert len(rows) <= 2500, "this pass would take gigabytes"
         return rows
 
-    def count(syntax, fill):
+    def count(syntax, fill, *rest):
         parsed.add(hash(fill))
         most["parses"] = len(parsed)
-        return errors(syntax, fill)
+        return errors(syntax, fill, *rest)
 
     monkeypatch.setattr(Model, "encode", lambda m, ids, how: encode(m, note("rows", ids), how))
     monkeypatch.setattr(Model, "predict", lambda m, x, ids: predict(m, note("masks", x), ids))
@@ -73,6 +74,19 @@ def test_repair_leaves_data_alone_and_a_rewrite_takes_it_in_pieces(tiny_engine):
     assert b"".join(code.spelled(word.start, word.stop) for word in code.words) == b"x = + y"
     assert [index for word in everything.words for index in word] == list(everything.tokens)
     assert max(map(len, everything.words)) == WORD_TOKENS
+
+
+@pytest.mark.parametrize("strength", [0.9, 1])
+def test_a_rewrite_is_bounded_in_tokens(tiny_engine, largest, strength):
+    def rewrite(size):
+        where = {"prefix": "", "selection": awkward("hex", size), "suffix": "\n"}
+        return tiny_engine.revise(Revision(action="rewrite", strength=strength, **where))
+
+    with pytest.raises(MezzoError, match="tokens"):
+        rewrite(4000)
+    assert not largest
+    rewrite(600 if strength < 1 else 100)
+    assert largest["rows"] <= context.PACKED_ROWS
 
 
 def test_batches_give_what_one_pass_gives(tiny_engine, largest, monkeypatch):

@@ -145,7 +145,14 @@ def test_every_family_can_be_revised_and_trained(untrained, monkeypatch):
     monkeypatch.setattr(vocabulary, "writable", vocabulary.writable & plain)
     engine = Engine(untrained.model)
     for action, strength in [("repair", 1), ("rewrite", 0.5)]:
-        asked = Revision(action=action, prefix="", selection="y = 1", suffix="", strength=strength)
+        asked = Revision(
+            action=action,
+            prefix="",
+            selection="y = 1",
+            suffix="",
+            strength=strength,
+            language="plaintext",
+        )
         found = [edits.apply("y = 1", made) for made in engine.revise(asked).alternatives]
         assert found and "y = 1" not in found
     sources = [Source(Path("a.py"), f"x = {n}\n" + PREFIX + FILL + SUFFIX) for n in range(3)]

@@ -13,7 +13,7 @@ from typing import Literal
 from tree_sitter import Node, Parser
 
 from diffusion.languages import Language
-from diffusion.syntax import _grammar, from_outermost_line, to_outermost_line
+from diffusion.syntax import from_outermost_line, grammar_of, to_outermost_line
 
 
 def _types(names: str) -> frozenset[str]:
@@ -120,13 +120,13 @@ class _Binding:
 
 class Outline:
     def __init__(self, language: Language, prefix: str, text: str, suffix: str) -> None:
-        grammar = _grammar(language.name)
+        grammar = grammar_of(language.name)
         assert grammar is not None
         self._python = language.name == "python"
         self._rust = language.name == "rust"
         self._start = len(prefix.encode())
         self._end = self._start + len(text.encode())
-        self._root = Parser(grammar[0]).parse((prefix + text + suffix).encode()).root_node
+        self._root = Parser(grammar).parse((prefix + text + suffix).encode()).root_node
         self.sides = prefix, suffix
         # The parser's own way to a parent starts from the root each time.
         self._parents: dict[Node, tuple[Node, str | None]] = {}

@@ -12,9 +12,11 @@ from diffusion import ranking
 from diffusion.agreement import words
 from diffusion.api import Lines, Request
 from diffusion.coherence import coherence
+from diffusion.context import PACKED_ROWS
 from diffusion.errors import MezzoError
 from diffusion.fitting import indent_of
 from diffusion.infill import search_for
+from diffusion.lengths import LengthSearch
 from diffusion.revision.checks import Checks
 from diffusion.revision.job import Job, Outcome, Work, within
 from diffusion.revision.passage import Passage
@@ -22,6 +24,10 @@ from diffusion.revision.repair import repair
 from diffusion.sampler import Canvas, Policy, unmask
 
 ALTERNATIVES = 3
+MOST_TOKENS = 1536
+"""Code of the longest selection has fewer. Data can have ten times as many."""
+MOST_PASSES = 64
+"""For canvases of a fixed length, each of whose passes computes all of the selection."""
 LEAST_GAIN = 2.0
 """The nats by which a rewrite must beat the original to replace it unseen."""
 LIKENESS = 6.0
@@ -31,6 +37,8 @@ LIKENESS = 6.0
 def rewrite(job: Job, instruction: str, strength: float) -> Work[Outcome]:
     """Work on the selection without the space at its ends, which stays as it is."""
     core = job.text.strip()
+    if (size := len(job.model.vocabulary.encode(core))) > MOST_TOKENS:
+        raise MezzoError(f"rewrite takes at most {MOST_TOKENS:,} tokens, not {size:,}; select less")
     start = job.text.index(core)
     lead, trail = job.text[:start], job.text[start + len(core) :]
     job = replace(job, prefix=job.prefix + lead, text=core, suffix=trail + job.suffix)
@@ -79,7 +87,8 @@ def _anew(job: Job, likeness: float) -> Work[list[str]]:
     hole = search.hole
     context = job.read(hole.prefix, hole.suffix, search.placeholder)
     size = len(hole.tokenise(job.text))
-    for passes, _ in enumerate(search.run(context, Policy()), 1):
+    policy = Policy(steps=MOST_PASSES if isinstance(search, LengthSearch) else None)
+    for passes, _ in enumerate(search.run(context, policy), 1):
         yield 1 - math.exp(-passes / (size + 8))
     fills = [fill for fill in search.finalists() if fill not in search.unfinished]
     if not fills and search.unfinished:
@@ -125,8 +134,12 @@ def _in_part(job: Job, strength: float) -> Work[list[str]]:
         canvases.append(_Departure([*slots], position=word.start - whole.start, others=others))
     steps = max(2, min(12, 1000 // len(slots)))
     context = passage.read(whole, slots)
-    for step, _ in enumerate(unmask(context, canvases, Policy(steps=steps), writable), 1):
-        yield 0.3 + 0.7 * step / steps
+    # Each mask takes a row as long as the vocabulary, so long canvases go one at a time.
+    together = len(canvases) * len(slots) <= PACKED_ROWS
+    groups = [canvases] if together else [[canvas] for canvas in canvases]
+    passes = (_ for group in groups for _ in unmask(context, group, Policy(steps=steps), writable))
+    for step, _ in enumerate(passes, 1):
+        yield 0.3 + 0.7 * step / steps / len(groups)
     canvases.sort(key=lambda canvas: -canvas.log_probability)
     filled = ([id_ for id_ in canvas.slots if id_ is not None] for canvas in canvases)
     return [text for ids in filled if (text := passage.text_with({whole: ids})) is not None]

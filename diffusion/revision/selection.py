@@ -113,7 +113,7 @@ def holes(revision: Revision) -> list[Span]:
         if not all(at >= 0 and revision.selection.startswith(MARKER, at) for at in starts):
             raise MezzoError(f"an offset in markers is not the start of a {MARKER}")
     markers = [(at, at + len(MARKER)) for at in starts]
-    free = {at for at in revision.cursors if not any(a <= at <= b for a, b in markers)}
+    free = set(revision.cursors) - _covered([(start, end + 1) for start, end in markers])
     return sorted([*markers, *((at, at) for at in free)])
 
 
