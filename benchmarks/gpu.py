@@ -17,14 +17,14 @@ from dataclasses import replace
 import torch
 import transformers
 
-from diffusion.adapter import Base
-from diffusion.context import read
-from diffusion.families.modernbert import ModernBert
-from diffusion.families.qwen2 import Qwen2
-from diffusion.hardware import Hardware
-from diffusion.model import Conventions, Model
-from diffusion.sampler import Canvas, Policy, unmask
-from diffusion.weights import Weights
+from diffusion.decoding.sampler import Canvas, Policy, unmask
+from diffusion.models.adapter import Base
+from diffusion.models.hardware import Hardware
+from diffusion.models.model import Conventions, Model
+from diffusion.models.modernbert import ModernBert
+from diffusion.models.qwen2 import Qwen2
+from diffusion.models.weights import Weights
+from diffusion.runtime.kv_cache import read
 
 LINE = 10
 MASK = 5

@@ -9,8 +9,8 @@ first alternative matches the case's pattern.
 import re
 
 from diffusion.api import Revision
-from diffusion.revision import edits
-from lsp_server.settings import Settings
+from diffusion.settings.settings import Settings
+from diffusion.text import edits
 from mezzo.engines import load
 
 CASES = [
@@ -47,7 +47,7 @@ def main() -> None:
                 language="python",
                 instruction=instruction if told else "",
             )
-            for first in engine.revise(revision).alternatives[:1]:
+            for first in engine.answer(revision).alternatives[:1]:
                 followed += bool(re.search(pattern, edits.apply(selection, first)))
         print(f"{'With' if told else 'Without'} the instruction: {followed} of {len(CASES)}")
 

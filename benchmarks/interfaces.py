@@ -10,10 +10,10 @@ from pathlib import Path
 
 from timing import Stopwatch, harness, private_folder, wait_for_model
 
-from diffusion import catalogue, checkpoint
 from diffusion.evaluation.holes import Cut, cut
+from diffusion.models import catalogue, checkpoint
 from diffusion.service import registry
-from lsp_server.settings import Settings
+from diffusion.settings.settings import Settings
 from mezzo.corpus import gather
 
 SIZES = (50, 50_000)

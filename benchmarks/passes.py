@@ -10,9 +10,9 @@ from functools import partial
 
 from timing import Stopwatch
 
-from diffusion import catalogue, checkpoint
 from diffusion.api import EngineSpec
-from diffusion.service.host import load_engine
+from diffusion.models import catalogue, checkpoint
+from diffusion.service.scheduler import load_engine
 
 CONTEXTS = (320, 512, 1024, 4096)
 CANVAS = [*range(1000, 1014), *[None] * 6]
@@ -28,13 +28,13 @@ def main() -> None:
     # Loading comes first, so that torch's threads wait as the service's do.
     import torch
 
-    from diffusion.context import FrozenContext
+    from diffusion.runtime.kv_cache import FrozenContext
 
     config = json.loads((checkpoint.locate(name) / checkpoint.CONFIG).read_bytes())
     width, layers = config["hidden_size"], config["num_hidden_layers"]
     per_token = 2 * layers * width * (4 * width + 3 * config["intermediate_size"])
 
-    product, rows = model.hardware.projection(torch.randn(4096, 4096)), torch.randn(512, 4096)
+    product, rows = model.hardware.linear(torch.randn(4096, 4096)), torch.randn(512, 4096)
     limit = 2 * 512 * 4096**2 / fastest(partial(product, rows), 10)
     print(f"{model.hardware.precision} products: {limit / 1e9:.0f} billion operations a second")
     print("context   reading it   of the limit   a pass of 20 rows   of the limit")

@@ -8,10 +8,10 @@ from timing import Stopwatch
 from tokenizers import Tokenizer
 from transformers import AutoModelForMaskedLM
 
-from diffusion import checkpoint
+from diffusion.decoding.token_healing import window
 from diffusion.evaluation.holes import Cut
-from diffusion.hardware import Hardware
-from diffusion.hole import window
+from diffusion.models import checkpoint
+from diffusion.models.hardware import Hardware
 
 CONTEXT, WRITTEN = 512, 10
 USUAL = "usual sampler, told the length"

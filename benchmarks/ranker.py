@@ -16,13 +16,13 @@ from pathlib import Path
 
 import torch
 
-from diffusion import ranking
 from diffusion.api import Request
-from diffusion.context import read
+from diffusion.decoding.sampler import Policy
 from diffusion.evaluation import holes, humaneval
-from diffusion.infill import search_for
-from diffusion.sampler import Policy
-from lsp_server.settings import Settings
+from diffusion.ranking.ranker import ranker as ranking
+from diffusion.runtime.kv_cache import read
+from diffusion.settings.settings import Settings
+from diffusion.tasks.complete import search_for
 from mezzo import corpus, engines
 
 SETS = ("single-line", "few-lines", "random-span")

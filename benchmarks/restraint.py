@@ -7,7 +7,7 @@ import argparse
 import random
 
 from diffusion.api import Revision
-from lsp_server.settings import Settings
+from diffusion.settings.settings import Settings
 from mezzo import corpus, engines
 
 LINES = 15
@@ -32,7 +32,7 @@ def main() -> None:
             suffix=source.text[start + len(selection) :],
             language=source.path.name,
         )
-        for edits in engine.revise(revision).alternatives:
+        for edits in engine.answer(revision).alternatives:
             changed += 1
             print(source.path.name, [(selection[e.start : e.end], e.text) for e in edits])
     print(f"{changed} of {arguments.sample} selections of {LINES} lines were changed")

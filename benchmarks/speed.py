@@ -14,10 +14,10 @@ from pathlib import Path
 
 from timing import Stopwatch, harness, private_folder, wait_for_model
 
-from diffusion import catalogue, checkpoint
 from diffusion.evaluation.holes import Cut, cut, score
+from diffusion.models import catalogue, checkpoint
 from diffusion.service import registry
-from lsp_server.settings import Settings
+from diffusion.settings.settings import Settings
 from mezzo.corpus import gather
 
 COLD, NEW = "from a cold start to the first reply", "at a new place"

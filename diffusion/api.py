@@ -1,14 +1,15 @@
 """The plain types that cross between the engine and its callers."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Generic, Literal, TypeVar
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 WINDOW_CHARACTERS = 16384
 """Callers need send no more of each side. The engine keeps half, counted after CRLF becomes LF."""
 LARGEST_DOCUMENT = 64_000_000
 LONGEST_CANVAS = 256
 
+Value = TypeVar("Value")
 Effort = Literal["low", "medium", "high"]
 Action = Literal["rewrite", "repair", "fill"]
 Instruction = Annotated[str, Meta(max_length=500)]
@@ -29,24 +30,6 @@ class EngineSpec(Struct, frozen=True):
     family: str = "auto"
     frozen: bool = False
     """Whether the frozen context has been shown to suit the model. ModernBERT always has it."""
-
-
-class Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    prefix: str
-    suffix: str
-    language: str | None = None
-    """A language id or a file name, for the syntax check."""
-    automatic: bool = False
-    """Answer only with what the engine is sure of."""
-    plain: bool = False
-    """Suggest only text to insert, for a caller that cannot replace closers or move the cursor."""
-    lines: Lines = "auto"
-    effort: Effort = "medium"
-    steps: Annotated[int, Meta(ge=1)] | None = None
-    seconds: Annotated[float, Meta(gt=0, le=3600)] | None = None
-    length: Annotated[int, Meta(ge=1, le=LONGEST_CANVAS)] | None = None
-    temperature: Annotated[float, Meta(ge=0, le=10)] = 0.0
-    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
 
 
 class Candidate(Struct, frozen=True, omit_defaults=True):
@@ -86,7 +69,7 @@ class Reply(Struct, frozen=True):
     model: str
     fill: str
     """What to insert: the best candidate or, for an automatic request, as much as is sure."""
-    lead: str
+    confident_prefix: str = field(name="lead")
     """The leading words of the best candidate that are sure."""
     suggestions: list[Suggestion]
     """What an editor shows, best first."""
@@ -94,24 +77,6 @@ class Reply(Struct, frozen=True):
     context_tokens: int
     passes: int
     seconds: float
-
-
-class Revision(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    action: Action
-    prefix: str
-    selection: str
-    suffix: str
-    language: str | None = None
-    effort: Effort = "medium"
-    instruction: Instruction = ""
-    """For a rewrite. The model sees it as a comment."""
-    strength: Strength = 1.0
-    """The share of the words that a rewrite masks, the most doubtful first."""
-    cursors: tuple[Annotated[int, Meta(ge=0)], ...] = ()
-    """Offsets in the selection that are holes to fill, besides its markers."""
-    markers: tuple[int, ...] | UnsetType = UNSET
-    """The offsets of the markers that are holes, from a caller that has the whole file: a window
-    may start inside a string. Without them, the engine works them out from the text it is sent."""
 
 
 class Edit(Struct, frozen=True):
@@ -131,6 +96,76 @@ class Revised(Struct, frozen=True):
     seconds: float
     refused: list[str] = []
     """The checks that the model's other proposals failed, each as words that follow "it"."""
+
+
+class Scores(Struct, frozen=True):
+    model: str
+    scores: list[float]
+    """Each text's pseudo-log-likelihood, in nats. Longer texts tend to score lower."""
+    tokens: list[int]
+    seconds: float
+
+
+class Task(Struct, Generic[Value], frozen=True, forbid_unknown_fields=True):
+    """Something to ask of an engine. Its result is a `Value`."""
+
+    name: ClassVar[str]
+    """Its HTTP route."""
+    answered_by: ClassVar[type]
+
+
+class Request(Task[Reply], frozen=True, kw_only=True):
+    """Fill the place between a prefix and a suffix."""
+
+    name, answered_by = "infill", Reply
+    prefix: str
+    suffix: str
+    language: str | None = None
+    """A language id or a file name, for the syntax check."""
+    automatic: bool = False
+    """Answer only with what the engine is sure of."""
+    plain: bool = False
+    """Suggest only text to insert, for a caller that cannot replace closers or move the cursor."""
+    lines: Lines = "auto"
+    effort: Effort = "medium"
+    steps: Annotated[int, Meta(ge=1)] | None = None
+    seconds: Annotated[float, Meta(gt=0, le=3600)] | None = None
+    length: Annotated[int, Meta(ge=1, le=LONGEST_CANVAS)] | None = None
+    temperature: Annotated[float, Meta(ge=0, le=10)] = 0.0
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
+    trace: bool = False
+    """Put the canvases into each partial result."""
+
+
+class Revision(Task[Revised], frozen=True, kw_only=True):
+    """Rewrite, repair or fill a selection."""
+
+    name, answered_by = "revise", Revised
+    action: Action
+    prefix: str
+    selection: str
+    suffix: str
+    language: str | None = None
+    effort: Effort = "medium"
+    instruction: Instruction = ""
+    """For a rewrite. The model sees it as a comment."""
+    strength: Strength = 1.0
+    """The share of the words that a rewrite masks, the most doubtful first."""
+    cursors: tuple[Annotated[int, Meta(ge=0)], ...] = ()
+    """Offsets in the selection that are holes to fill, besides its markers."""
+    markers: tuple[int, ...] | UnsetType = UNSET
+    """The offsets of the markers that are holes, from a caller that has the whole file: a window
+    may start inside a string. Without them, the engine works them out from the text it is sent."""
+
+
+class Scoring(Task[Scores], frozen=True, kw_only=True):
+    """Score given texts for the place between a prefix and a suffix."""
+
+    name, answered_by = "score", Scores
+    prefix: str
+    suffix: str
+    texts: Annotated[list[Annotated[str, Meta(max_length=4096)]], Meta(min_length=1, max_length=32)]
+    effort: Effort = "medium"
 
 
 PROTOCOL = 1

@@ -1,54 +1,54 @@
-"""A loaded model, and the work that it does."""
+"""A loaded model, and the one way to give it a task."""
 
-from collections.abc import Callable, Iterator
-from threading import Event
+import threading
+from collections.abc import Callable, Generator, Iterator
+from typing import Any
 
-from diffusion.api import EngineSpec, Reply, Request, Revised, Revision
-from diffusion.families import load_model
-from diffusion.hardware import memory_errors
-from diffusion.infill import Steps, infill_steps, search_for
-from diffusion.line import LineContexts
-from diffusion.model import Model
-from diffusion.revision.revise import revision_steps
+from diffusion.api import EngineSpec, Request, Revision, Scoring, Task, Value
+from diffusion.errors import MezzoError
+from diffusion.events import Event, Failure, Listener, Result, Update, result_of
+from diffusion.models.hardware import memory_errors
+from diffusion.models.loading import load_model
+from diffusion.models.model import Model
+from diffusion.runtime.runtime import Runtime
+from diffusion.tasks.complete import complete
+from diffusion.tasks.revise import revise
+from diffusion.tasks.score import score
+
+_RUNNERS: dict[type, Callable[..., Generator[Update, None, Any]]] = {
+    Request: complete,
+    Revision: revise,
+    Scoring: score,
+}
 
 
 class Engine:
     def __init__(self, model: Model) -> None:
-        self.model = model
-        self._lines = LineContexts(model)
+        self.model, self.runtime = model, Runtime(model)
 
     @classmethod
     def load(cls, spec: EngineSpec) -> "Engine":
         with memory_errors():
             return cls(load_model(spec)[0])
 
-    def infill(self, request: Request) -> Reply:
-        return next(step for step in self.steps(request) if isinstance(step, Reply))
+    def run(self, task: Task[Value], stop: threading.Event | None = None) -> Iterator[Event[Value]]:
+        """Yield an event after each forward pass. To cancel, stop asking for them.
 
-    def steps(self, request: Request, stop: Event | None = None) -> Steps:
-        """Setting `stop`, from another thread, ends the pass under way at its next layer."""
-        with memory_errors():
-            yield from infill_steps(self.model, self._lines, request, stop)
+        Setting `stop`, from another thread, also ends the pass under way at its next layer.
+        """
+        try:
+            with memory_errors():
+                value = yield from _RUNNERS[type(task)](self.runtime, task, stop)
+        except MezzoError as error:
+            yield Failure(str(error))
+        else:
+            yield Result(value)
 
-    def revise(self, revision: Revision, report: Callable[[float], object] = float) -> Revised:
-        steps = self.revision_steps(revision)
-        while not isinstance(step := next(steps), Revised):
-            report(step)
-        return step
-
-    def revision_steps(
-        self, revision: Revision, stop: Event | None = None
-    ) -> Iterator[float | Revised]:
-        """Yield the share of the work that is done, after each pass, and then the result."""
-        with memory_errors():
-            yield from revision_steps(self.model, revision, stop)
+    def answer(self, task: Task[Value], listener: Listener | None = None) -> Value:
+        return result_of(self.run(task), listener)
 
     def warm_up(self) -> None:
         """Capture the commonest CUDA graphs before a user waits for them."""
         text = "def total(items):\n    return sum(item.price for item in items)\n\n" * 60
-        for automatic in (True, False) if self.model.static else ():
-            self.infill(Request(prefix=text + "def ", suffix="\n" + text, automatic=automatic))
-
-    def length_of(self, request: Request, fill: str) -> int:
-        """Count the masks that a known fill would need, as `Request.length` counts them."""
-        return max(1, len(search_for(self.model, request).hole.tokenise(fill)))
+        for automatic in (True, False) if self.runtime.graphs else ():
+            self.answer(Request(prefix=text + "def ", suffix="\n" + text, automatic=automatic))

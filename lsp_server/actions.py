@@ -11,7 +11,8 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from diffusion.api import Action, Edit, Effort, Instruction, Revised, Revision, Strength
 from diffusion.errors import MezzoError
-from diffusion.revision import edits, selection
+from diffusion.events import Listener, on_progress
+from diffusion.text import edits, selection
 from lsp_server.documents import Document, Documents
 from lsp_server.editor import Editor
 from lsp_server.suggestions import surroundings
@@ -24,7 +25,7 @@ COMMANDS: dict[str, Action] = {
 KINDS = [types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite]
 CHANGED = "the document changed, so nothing was applied; ask again"
 
-Revise = Callable[[Revision, Callable[[float], object]], Awaitable[Revised]]
+Revise = Callable[[Revision, Listener], Awaitable[Revised]]
 
 
 class Position(msgspec.Struct):
@@ -137,7 +138,9 @@ class Reviser:
         span = self._span(action, arguments, document)
         revision = self._revision(action, arguments, document, span, effort)
         async with self._editor.progress(action.capitalize(), cancellable=True) as report:
-            task = asyncio.ensure_future(revise(revision, lambda done: report(round(100 * done))))
+            task = asyncio.ensure_future(
+                revise(revision, on_progress(lambda done: report(round(100 * done))))
+            )
             self._running[task] = document
             try:
                 await asyncio.wait([task])

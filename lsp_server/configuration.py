@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from diffusion.errors import MezzoError
-from lsp_server.editor import Editor
-from lsp_server.settings import (
+from diffusion.settings.paths import setup_file, user_file
+from diffusion.settings.settings import (
     LAUNCH_SETTINGS,
     PROJECT_SETTINGS,
     Settings,
@@ -15,9 +15,8 @@ from lsp_server.settings import (
     as_fault,
     combine,
     read_user_file,
-    setup_file,
-    user_file,
 )
+from lsp_server.editor import Editor
 
 
 class Configuration:

@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 from lsprotocol import types
 
 from diffusion.api import LARGEST_DOCUMENT
-from diffusion.protection import KEY_REACH, find_private_key
+from diffusion.settings.protection import KEY_REACH, find_private_key
+from diffusion.settings.settings import Settings
 from lsp_server.documents import Document, Documents
-from lsp_server.settings import Settings
 
 Change = types.TextDocumentContentChangeEvent
 _LAST_LINE = 2**31 - 1

@@ -14,17 +14,17 @@ from pygls.lsp.server import LanguageServer
 from diffusion import __version__
 from diffusion.api import Request, Suggestion
 from diffusion.errors import MezzoError
+from diffusion.settings.settings import Settings
 from lsp_server import actions, stdio
 from lsp_server.configuration import Configuration
 from lsp_server.documents import Document, Documents
 from lsp_server.editor import Editor
 from lsp_server.guard import Guard
 from lsp_server.protocol import Protocol
-from lsp_server.settings import Settings
 from lsp_server.suggestions import Suggester, reach, snippet, surroundings
 
 if TYPE_CHECKING:
-    from lsp_server.link import Link
+    from lsp_server.connection import EngineConnection
 
 _NOTEBOOKS = types.NotebookDocumentSyncOptions([types.NotebookDocumentFilterWithNotebook("*")])
 
@@ -45,7 +45,7 @@ class Server(LanguageServer):
         self._configuring: asyncio.Task[None] | None = None
         self._settings = Settings()
         self._suggester = Suggester()
-        self._link: Link | None = None
+        self._connection: EngineConnection | None = None
         self._has_ghost_text = self._only_inserts = False
 
         self._on(types.INITIALIZE, self._initialize)
@@ -126,13 +126,15 @@ class Server(LanguageServer):
         if settings != self._settings:
             self._settings = settings
             self._suggester.forget()
-            if self._link and (settings.fault or self._link.settings.engine() != settings.engine()):
-                self._link.close()
-                self._link = None
+            if self._connection and (
+                settings.fault or self._connection.settings.engine() != settings.engine()
+            ):
+                self._connection.close()
+                self._connection = None
                 if not settings.fault:
                     self._engine().start()
-            elif self._link:
-                self._link.settings = settings
+            elif self._connection:
+                self._connection.settings = settings
             self._editor.status_changed()
         return settings
 
@@ -141,13 +143,13 @@ class Server(LanguageServer):
         while self._configuring and not self._configuring.done():
             await asyncio.shield(self._configuring)
 
-    def _engine(self) -> "Link":
-        if self._link is None:
+    def _engine(self) -> "EngineConnection":
+        if self._connection is None:
             # The HTTP client is slow to import, and `initialize` should not wait for it.
-            from lsp_server.link import Link
+            from lsp_server.connection import EngineConnection
 
-            self._link = Link(self._settings, self._editor)
-        return self._link
+            self._connection = EngineConnection(self._settings, self._editor)
+        return self._connection
 
     async def _open(self, params: types.DidOpenTextDocumentParams) -> None:
         await self._warm(params.text_document.uri)

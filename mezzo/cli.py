@@ -10,7 +10,7 @@ from diffusion import __version__
 from diffusion.api import Effort, Family, Lines, Precision
 from diffusion.errors import describe
 from diffusion.evaluation.names import BENCHMARKS, LENGTHS, SPLITS
-from diffusion.service.addresses import DEFAULT_PORT
+from diffusion.settings.addresses import DEFAULT_PORT
 
 
 def main() -> NoReturn:
@@ -58,7 +58,12 @@ def _parser() -> argparse.ArgumentParser:
     infill.add_argument("--json", action="store_true", help="print candidates, scores and costs")
     infill.add_argument("--trace", action="store_true", help="show the masks resolving, on stderr")
     infill.add_argument("--automatic", action="store_true", help="answer only with what is sure")
-    infill.add_argument("--length", type=int, metavar="N", help="force N masks, held text included")
+    infill.add_argument(
+        "--length",
+        type=int,
+        metavar="N",
+        help="force N masks, the tokens beside the cursor included",
+    )
     infill.add_argument("--temperature", type=float, help="sample instead of taking the likeliest")
     infill.add_argument("--seed", type=int, help="for sampling (default: 0)")
     _search_options(infill)
@@ -95,9 +100,6 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--port", type=_port, default=DEFAULT_PORT, help="default: %(default)s")
     serve.add_argument("--certificate", metavar="PEM", help="serve HTTPS with this certificate")
     serve.add_argument("--private-key", metavar="PEM", help="the certificate's private key")
-    serve.add_argument("--on-demand", type=float, help=argparse.SUPPRESS)
-    serve.add_argument("--spec", help=argparse.SUPPRESS)
-    serve.add_argument("--build", help=argparse.SUPPRESS)
 
     command("models", "models:run", "List the models.", False)
     command("stop", "services:stop", "Stop all of your engines and free their memory.", False)

@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from diffusion.corpus import Source
 from diffusion.errors import MezzoError
-from diffusion.syntax import has_grammar
-from lsp_server.settings import Settings
+from diffusion.settings.settings import Settings
+from diffusion.text.source import Source
+from diffusion.text.syntax import has_grammar
 from mezzo.source import File, absolute
 
 LARGEST_FILE = 1_000_000

@@ -4,14 +4,17 @@ import asyncio
 import platform
 import time
 from argparse import Namespace
+from contextlib import aclosing
 from importlib import metadata
 
-from diffusion import __version__, checkpoint
+from diffusion import __version__
 from diffusion.api import Request
 from diffusion.errors import MezzoError
+from diffusion.models import checkpoint
 from diffusion.service import launch, registry
 from diffusion.service.client import Client
-from lsp_server.settings import Settings, combine, read_user_file, user_file
+from diffusion.settings.paths import user_file
+from diffusion.settings.settings import Settings, combine, read_user_file
 from mezzo import options
 
 BEFORE = "def count_words(lines):\n    "
@@ -42,7 +45,7 @@ def run(arguments: Namespace) -> int:
 async def _try_engine(settings: Settings) -> list[str]:
     if settings.remote:
         _row("engine", f"remote, at {settings.remote}")
-        return await _try_fill(settings.remote_client(), settings)
+        return await _try_fill(await Client.remote(settings).opened(), settings)
     spec = settings.spec()
     _row("files", str(checkpoint.locate(spec.model)))
     was_running, started = registry.find(spec), time.monotonic()
@@ -55,12 +58,13 @@ async def _try_engine(settings: Settings) -> list[str]:
 
 
 async def _try_fill(client: Client, settings: Settings) -> list[str]:
-    status = await client.ready()
-    _row("model", status.model)
-    _row("device", f"{status.device}, {status.precision}")
-    started = time.monotonic()
-    request = Request(prefix=BEFORE, suffix=AFTER, language="python", effort=settings.effort)
-    reply = await client.infill(request)
+    async with aclosing(client):
+        status = await client.status()
+        _row("model", status.model)
+        _row("device", f"{status.device}, {status.precision}")
+        started = time.monotonic()
+        request = Request(prefix=BEFORE, suffix=AFTER, language="python", effort=settings.effort)
+        reply = await client.answer(request)
     _row("sample", f"{reply.fill!r} in {time.monotonic() - started:.2f} s, {reply.passes} passes")
     fixes = list(status.notes)
     if reply.fill != EXPECTED:

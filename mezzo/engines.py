@@ -1,28 +1,33 @@
 """Getting an engine for a command: the one that is running, or a download and a load."""
 
+import asyncio
 import sys
+from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from diffusion import catalogue, checkpoint
-from diffusion.api import EngineSpec
+from diffusion.api import EngineSpec, Task, Value
 from diffusion.errors import MezzoError
+from diffusion.events import Listener
+from diffusion.models import catalogue, checkpoint
 from diffusion.service import registry
-from lsp_server.settings import Settings
+from diffusion.settings.settings import Settings
 
 if TYPE_CHECKING:
     from diffusion.engine import Engine
+
+
+def answer(task: Task[Value], settings: Settings, listener: Listener | None = None) -> Value:
+    """Ask the engine that is set or running, or else load one for this task."""
+    record = None if settings.remote else registry.find(settings.spec())
+    if not settings.remote and not record:
+        return load(settings.spec()).answer(task, listener)
     from diffusion.service.client import Client
 
+    async def ask() -> Value:
+        async with aclosing(Client.local(record) if record else Client.remote(settings)) as client:
+            return await client.answer(task, listener)
 
-def running(settings: Settings) -> "Client | None":
-    """Return a client of the engine that is set or running, if there is one."""
-    if settings.remote:
-        return settings.remote_client()
-    if not (record := registry.find(settings.spec())):
-        return None
-    from diffusion.service.client import Client
-
-    return Client.local(record)
+    return asyncio.run(ask())
 
 
 def load(spec: EngineSpec, ask: bool = False) -> "Engine":

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from diffusion.evaluation import execution, holes, humaneval
 from diffusion.evaluation.names import REVISIONS
-from lsp_server.settings import Settings
+from diffusion.settings.settings import Settings
 from mezzo import corpus, engines, options
 
 Task = holes.Cut | humaneval.Task

@@ -1,15 +1,12 @@
 """`mezzo infill`."""
 
-import asyncio
 import re
 import sys
 from argparse import Namespace
 
 import msgspec
 
-from diffusion.api import Reply, Request
 from diffusion.errors import MezzoError
-from lsp_server.settings import Settings
 from mezzo import engines, options
 from mezzo.source import File
 
@@ -24,20 +21,13 @@ def run(arguments: Namespace) -> None:
     request = options.request(
         arguments, settings, prefix=prefix, suffix=suffix, language=file.language
     )
-    reply = _answer(request, settings, arguments.trace)
+    if request.trace:
+        from mezzo.trace import watch
+
+        reply = watch(request, settings)
+    else:
+        reply = engines.answer(request, settings)
     output = (
         msgspec.json.format(msgspec.json.encode(reply)) if arguments.json else reply.fill.encode()
     )
     sys.stdout.buffer.write(output + b"\n" if output else b"")
-
-
-def _answer(request: Request, settings: Settings, trace: bool) -> Reply:
-    """Ask the engine that is set or running, or else load one for this request."""
-    if not trace and (client := engines.running(settings)):
-        return asyncio.run(client.infill(request))
-    engine = engines.load(settings.spec())
-    if not trace:
-        return engine.infill(request)
-    from mezzo.trace import watch
-
-    return watch(engine, request)

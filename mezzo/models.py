@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from diffusion.catalogue import HUB_MODELS, gigabytes
+from diffusion.models.catalogue import HUB_MODELS, gigabytes
 
 HEADINGS = ("name", "hub name", "download", "memory", "licence", "published pass@1", "weights run")
 

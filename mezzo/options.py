@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from diffusion import checkpoint
 from diffusion.api import Request, Revision
 from diffusion.errors import MezzoError
-from lsp_server.settings import Settings, combine, read_user_file
+from diffusion.models import checkpoint
+from diffusion.settings.settings import Settings, combine, read_user_file
 
 
 def flags(arguments: Namespace) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def settings(arguments: Namespace) -> Settings:
 
 
 def request(arguments: Namespace, chosen: Settings, **fields: Any) -> Request:
-    names = ("automatic", "lines", "steps", "seconds", "length", "temperature", "seed")
+    names = ("automatic", "lines", "steps", "seconds", "length", "temperature", "seed", "trace")
     built: Request = _checked(
         {"effort": chosen.effort, **_given(arguments, *names), **fields}, Request
     )

@@ -1,6 +1,5 @@
 """`mezzo rewrite`, `repair` and `fill`."""
 
-import asyncio
 import re
 import sys
 from argparse import Namespace
@@ -11,8 +10,9 @@ from tqdm import tqdm
 
 from diffusion.api import Revised, Revision
 from diffusion.errors import MezzoError
-from diffusion.revision import edits, selection
-from lsp_server.settings import Settings
+from diffusion.events import on_progress
+from diffusion.settings.settings import Settings
+from diffusion.text import edits, selection
 from mezzo import diff, engines, options, writing
 from mezzo.source import File
 
@@ -117,15 +117,8 @@ def _holes(
 
 
 def _answer(revision: Revision, settings: Settings) -> Revised:
-    client = engines.running(settings)
-    engine = None if client else engines.load(settings.spec())
     layout = "{percentage:3.0f}%|{bar}| {elapsed}"
     with tqdm(total=1, bar_format=layout, leave=False, delay=1, disable=None) as bar:
-
-        def report(done: float) -> None:
-            bar.update(done - bar.n)
-
-        if client:
-            return asyncio.run(client.revise(revision, report))
-        assert engine is not None
-        return engine.revise(revision, report)
+        return engines.answer(
+            revision, settings, on_progress(lambda done: bar.update(done - bar.n))
+        )

@@ -2,17 +2,12 @@
 
 from argparse import Namespace
 
-import msgspec
-
-from diffusion.api import EngineSpec
-from diffusion.build import BUILD
-from diffusion.errors import MezzoError
-from diffusion.lasting import lasting
+from diffusion.service.startup import without_gc
 from mezzo import options
 
 
 def lsp(arguments: Namespace) -> None:
-    with lasting():
+    with without_gc():
         from lsp_server import stdio
         from lsp_server.server import Server
 
@@ -23,22 +18,15 @@ def serve(arguments: Namespace) -> None:
     from diffusion.service import process, registry
     from mezzo import engines
 
-    if arguments.on_demand is not None:
-        if arguments.build != BUILD:
-            raise MezzoError(
-                "Mezzo has been upgraded since this editor started it; restart the editor"
-            )
-        spec = msgspec.json.decode(arguments.spec, type=EngineSpec)
-        process.serve(spec, None, arguments.on_demand)
     spec = options.settings(arguments).spec()
-    door = process.Door(
+    address = process.Address(
         arguments.host, arguments.port, arguments.certificate, arguments.private_key
     )
     # A refusal should come before a download.
-    door.tls()
+    address.tls()
     registry.key()
     engines.fetch(spec.model)
-    process.serve(spec, door, None)
+    process.serve(spec, address, None)
 
 
 def stop(_: Namespace) -> None:

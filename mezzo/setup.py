@@ -8,13 +8,15 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from diffusion import catalogue, checkpoint
 from diffusion.api import EngineSpec
 from diffusion.engine import Engine
 from diffusion.errors import MezzoError
 from diffusion.evaluation import checkup
-from diffusion.hardware import Hardware, card_gigabytes
-from lsp_server.settings import Settings, read_toml, setup_file, user_file
+from diffusion.files import write_atomically
+from diffusion.models import catalogue, checkpoint
+from diffusion.models.hardware import Hardware, card_gigabytes
+from diffusion.settings.paths import setup_file, user_file
+from diffusion.settings.settings import Settings, read_toml
 from mezzo import engines, options
 
 SLOWEST_SECONDS = 1.5
@@ -91,6 +93,6 @@ def _remember(**found: object) -> None:
     heading = "# Written by `mezzo setup`. config.toml overrides it."
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text("\n".join([heading, *lines, ""]), encoding="utf-8")
+        write_atomically(file.resolve(), "\n".join([heading, *lines, ""]).encode())
     except OSError as error:
         raise MezzoError(f"cannot write {file} ({error.strerror}); make it writable") from error

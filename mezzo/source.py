@@ -8,7 +8,7 @@ from pathlib import Path
 
 from diffusion.api import LARGEST_DOCUMENT, WINDOW_CHARACTERS
 from diffusion.errors import MezzoError
-from lsp_server.settings import Settings
+from diffusion.settings.settings import Settings
 
 BOM = "\ufeff"
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")

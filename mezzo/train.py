@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> int:
     sources = corpus.gather(arguments.folders, settings)
     engines.fetch(spec.model)
 
-    from diffusion.hardware import memory_errors
+    from diffusion.models.hardware import memory_errors
     from diffusion.training.trainer import Plan, Trainer
 
     minutes = arguments.minutes or (math.inf if arguments.steps else DEFAULT_MINUTES)

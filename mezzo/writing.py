@@ -3,15 +3,13 @@
 import hashlib
 import os
 import stat
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
-import platformdirs
-
 from diffusion.errors import MezzoError
+from diffusion.files import sync_folder, write_atomically
+from diffusion.settings.paths import state_folder
 
 _BACKUP = ".mezzo-backup"
 _LONGEST_NAME = 255
@@ -48,18 +46,18 @@ def _replace(target: Path, old: bytes, new: bytes) -> bool:
     # Python reads ACLs and extended attributes on Linux only.
     if target.stat().st_nlink > 1 or not hasattr(os, "listxattr"):
         return False
+
+    def finish(copy: Path) -> None:
+        _copy_metadata(target, copy)
+        if _metadata(copy) != _metadata(target):
+            raise PermissionError
+        _expect(target, old)
+
     try:
-        with _temporary(target.parent, new) as copy:
-            _copy_metadata(target, copy)
-            if _metadata(copy) != _metadata(target):
-                return False
-            _sync(copy)
-            _expect(target, old)
-            os.replace(copy, target)
+        write_atomically(target, new, private=True, finish=finish)
     except OSError:
         # An owner that is not ours to give, a closed folder and a mount point all end here.
         return False
-    _sync_folder(target.parent)
     return True
 
 
@@ -86,7 +84,7 @@ def _overwrite(target: Path, old: bytes, new: bytes) -> None:
         finally:
             if intact:
                 backup.unlink()
-                _sync_folder(backup.parent)
+                sync_folder(backup.parent)
     # A write clears the set-user-ID bit, which only the file's owner may set again.
     if target.stat().st_mode != mode:
         with suppress(PermissionError):
@@ -98,7 +96,7 @@ def _backups(target: Path) -> tuple[Path, Path]:
     digest = hashlib.sha256(os.fsencode(target)).hexdigest()[:16]
     fits = len(os.fsencode(target.name + _BACKUP)) <= _LONGEST_NAME
     beside = target.parent / ((target.name if fits else digest) + _BACKUP)
-    return beside, platformdirs.user_state_path("mezzo") / (digest + _BACKUP)
+    return beside, state_folder() / (digest + _BACKUP)
 
 
 def _back_up(target: Path, old: bytes) -> Path:
@@ -106,9 +104,7 @@ def _back_up(target: Path, old: bytes) -> Path:
     backup = beside if os.access(target.parent, os.W_OK) else elsewhere
     backup.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     # It gets its name only when it is whole, so whatever has that name can be trusted.
-    with _temporary(backup.parent, old) as copy:
-        os.replace(copy, backup)
-    _sync_folder(backup.parent)
+    write_atomically(backup, old, private=True)
     return backup
 
 
@@ -123,18 +119,6 @@ def _expect(target: Path, old: bytes) -> None:
     with target.open("rb") as stream:
         if stream.read(len(old) + 1) != old:
             raise MezzoError(f"{target} changed meanwhile, so nothing was written")
-
-
-@contextmanager
-def _temporary(folder: Path, content: bytes) -> Iterator[Path]:
-    """Yield a file that only its owner can read, with its content on disk."""
-    descriptor, name = tempfile.mkstemp(dir=folder, prefix=".mezzo-")
-    try:
-        with FileIO(descriptor, "w") as stream:
-            _fill(stream, content)
-        yield Path(name)
-    finally:
-        Path(name).unlink(missing_ok=True)
 
 
 def _fill(stream: FileIO, content: bytes) -> None:
@@ -163,17 +147,3 @@ def _copy_metadata(source: Path, copy: Path) -> None:
     for name, value in attributes.items() - inherited.items():
         os.setxattr(copy, name, value)
     copy.chmod(mode)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _sync_folder(folder: Path) -> None:
-    """Windows and some network file systems cannot sync a folder."""
-    with suppress(OSError):
-        _sync(folder)

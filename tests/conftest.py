@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 from harness import ADD_ALL, Editor, Script, mezzo, wait_until
 
-from diffusion import catalogue, checkpoint
 from diffusion.api import EngineSpec
+from diffusion.models import catalogue, checkpoint
 from diffusion.service import registry
 
 DEFAULT = catalogue.DEFAULT_MODEL
@@ -30,6 +30,13 @@ def pytest_configure(config):
     patch.setenv("MEZZO_CACHE", os.path.join(folder.name, "cache"))
     patch.setenv("HF_HUB_OFFLINE", "1")
     patch.setattr(checkpoint, "download", download)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "model_folder" in item.fixturenames or item.path.parent.name == "editors":
+            item.add_marker("real")
 
 
 def download(model, **_):
@@ -137,7 +144,7 @@ def real(real_state, monkeypatch):
 def script(tmp_path):
     """Run the real service, as the default model's engine, around fills that the test chooses."""
     script = Script(tmp_path)
-    runner = os.path.join(os.path.dirname(__file__), "scripted_engine.py")
+    runner = os.path.join(os.path.dirname(__file__), "support", "scripted_engine.py")
     with (
         (tmp_path / "engine.log").open("w") as log,
         subprocess.Popen([sys.executable, runner, str(tmp_path)], stderr=log) as process,

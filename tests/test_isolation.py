@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from diffusion import checkpoint
+from diffusion.models import checkpoint
 
 NAMES = ("MEZZO_CONFIG", "MEZZO_STATE", "MEZZO_CACHE")
 AT_COLLECTION = [os.environ.get(name, "") for name in NAMES]

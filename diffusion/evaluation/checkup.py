@@ -73,7 +73,7 @@ def run(engine: Engine) -> Score:
     for language, texts in HOLES.items():
         for text in texts:
             prefix, answer, suffix = re.split("[«»]", text)
-            reply = engine.infill(Request(prefix=prefix, suffix=suffix, language=language))
+            reply = engine.answer(Request(prefix=prefix, suffix=suffix, language=language))
             fills.append(reply.fill)
             right += reply.fill == answer
             seconds.append(reply.seconds)

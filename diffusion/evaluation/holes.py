@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from diffusion.api import WINDOW_CHARACTERS
-from diffusion.corpus import Source
 from diffusion.errors import MezzoError
+from diffusion.text.source import Source
 
 KINDS = {
     "line start": r"^\s*(\S.*)",

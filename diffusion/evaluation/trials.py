@@ -7,14 +7,15 @@ from typing import Any
 
 from msgspec import structs
 
-from diffusion.api import Action, Request, Revised, Revision
+from diffusion.api import Action, Request, Revised, Revision, Suggestion
+from diffusion.decoding.query import Query
 from diffusion.engine import Engine
 from diffusion.errors import describe
 from diffusion.evaluation import bugs
 from diffusion.evaluation.holes import Cut
 from diffusion.evaluation.humaneval import Task
-from diffusion.revision import edits
-from diffusion.revision.selection import MARKER
+from diffusion.text import edits
+from diffusion.text.selection import MARKER
 
 FIXED_LENGTHS = {"single-line": 12, "few-lines": 24, "multi-line": 48}
 """Near the median length of each set's answers, in tokens. The random spans get the few lines'."""
@@ -30,15 +31,16 @@ class Trials:
 
     def infill(self, task: Task, benchmark: str, lengths: Sequence[str]) -> list[Result]:
         request = structs.replace(self._template, prefix=task.prompt, suffix=task.after_cursor)
+        hole = Query.of(self._engine.model, request).hole
         known = {
             "unknown": None,
-            "oracle": min(256, self._engine.length_of(request, task.answer)),
+            "oracle": min(256, max(1, len(hole.tokenise(task.answer)))),
             "fixed": FIXED_LENGTHS.get(benchmark, FIXED_LENGTHS["few-lines"]),
         }
         results = []
         for row in lengths:
             with _trial([f"{row} length"], task.task_id) as result:
-                reply = self._engine.infill(structs.replace(request, length=known[row]))
+                reply = self._engine.answer(structs.replace(request, length=known[row]))
                 result |= _judged(task, reply.fill, reply.seconds)
             results.append(result)
         return results
@@ -50,8 +52,13 @@ class Trials:
         )
         with _trial([cut.kind, language, "all"]) as result:
             result["answer"] = cut.answer
-            reply = self._engine.infill(request)
-            result |= {"fill": reply.fill, "seconds": reply.seconds}
+            reply = self._engine.answer(request)
+            # The cut keeps the author's closers, so one that a suggestion takes in is not counted.
+            shown = reply.suggestions[0] if reply.suggestions else Suggestion("")
+            result |= {
+                "fill": reply.fill if shown.replaces else shown.typed,
+                "seconds": reply.seconds,
+            }
         return [result]
 
     def repair(self, task: Task, number: int) -> list[Result]:
@@ -104,7 +111,7 @@ class Trials:
             language="python",
             effort=self._template.effort,
         )
-        revised = self._engine.revise(revision)
+        revised = self._engine.answer(revision)
         first = revised.alternatives[0] if revised.alternatives else []
         return before + edits.apply(selection, first) + after, revised
 

@@ -1,1 +1,1 @@
-"""The engine as an HTTP service, and how callers find it. Only `host` ever loads torch."""
+"""The engine as an HTTP service, and how callers find it. Only `scheduler` ever loads torch."""

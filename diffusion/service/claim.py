@@ -8,9 +8,9 @@ import psutil
 from filelock import FileLock, Timeout
 
 from diffusion.api import EngineSpec
-from diffusion.build import BUILD
 from diffusion.errors import MezzoError
 from diffusion.service import registry
+from diffusion.service.build import BUILD
 
 
 class Claim:

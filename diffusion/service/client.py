@@ -2,25 +2,26 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, Self, cast
 
 import aiohttp
 import msgspec
 import psutil
 
-from diffusion.api import PROTOCOL, Reply, Request, Revised, Revision, Status
+from diffusion.api import PROTOCOL, Status, Task, Value
 from diffusion.errors import MezzoError
+from diffusion.events import Event, Listener, follow
 from diffusion.service import registry, watchdog
-from diffusion.service.addresses import is_protected
+from diffusion.settings.addresses import is_private
+from diffusion.settings.settings import Settings
 
 SILENT_LOOKS, COMPUTING_LOOKS = 12, 90
 """How long a status may take. Only of a local engine can it be seen that it still computes."""
 PROBE_SECONDS, IDLE_PROBE_SECONDS = 1, 5
-
-Result = TypeVar("Result")
 
 
 class UnreachableError(MezzoError):
@@ -37,44 +38,51 @@ class Client:
     key: str = field(repr=False)
     certificate: str | None = None
     record: registry.Record | None = None
+    _session: aiohttp.ClientSession | None = field(default=None, init=False, compare=False)
     _compatible: bool = field(default=False, init=False, compare=False)
 
     @classmethod
     def local(cls, record: registry.Record) -> "Client":
         return cls(record.url, registry.key(), record=record)
 
-    async def infill(self, request: Request) -> Reply:
-        """Cancelling this drops the connection, which is what stops the engine's work."""
+    @classmethod
+    def remote(cls, settings: Settings) -> "Client":
+        settings.check()
+        return cls(settings.remote, settings.remote_key, settings.remote_certificate or None)
 
-        async def ask() -> Reply:
-            async with self._call("POST", "infill", msgspec.json.encode(request)) as response:
-                return msgspec.json.decode(await response.read(), type=Reply)
+    async def answer(self, task: Task[Value], listener: Listener | None = None) -> Value:
+        """Cancelling this drops its connection, which is what stops the engine's work."""
 
-        await self._check_protocol()
-        return await self._watched(ask())
-
-    async def revise(self, revision: Revision, report: Callable[[float], object]) -> Revised:
-        async def ask() -> Revised:
-            async with self._call("POST", "revise", msgspec.json.encode(revision)) as response:
+        async def ask() -> Value:
+            events, value = _event_decoder(task.answered_by), None
+            body = msgspec.json.encode(task)
+            async with self._call("POST", f"{task.name}/events", body) as response:
+                # A connection is used again only if its response was read to the end.
                 async for line in response.content:
-                    step = msgspec.json.decode(line, type=float | Revised | str)
-                    if isinstance(step, Revised):
-                        return step
-                    if isinstance(step, str):
-                        raise MezzoError(step)
-                    report(step)
-            raise UnreachableError("the engine stopped")
+                    value = follow(events.decode(line), listener)
+            if value is None:
+                raise UnreachableError("the engine stopped")
+            return cast(Value, value)
 
         await self._check_protocol()
         return await self._watched(ask())
+
+    async def opened(self) -> Self:
+        """Wait for the engine's model to load. After that, the client has to be closed."""
+        try:
+            while not (await self.status(wait=True)).ready:
+                await asyncio.sleep(0.05)
+        except BaseException:
+            await self.aclose()
+            raise
+        return self
+
+    async def aclose(self) -> None:
+        if self._session:
+            await self._session.close()
 
     async def status(self, wait: bool = False) -> Status:
         return await self._watched(self._status(wait))
-
-    async def ready(self) -> Status:
-        while not (status := await self.status(wait=True)).ready:
-            await asyncio.sleep(0.05)
-        return status
 
     async def attach(self) -> None:
         """Return when the engine is stopped, and raise if it dies or falls silent."""
@@ -103,8 +111,8 @@ class Client:
             return msgspec.json.decode(body, type=Status)
 
     async def _watched(
-        self, work: Coroutine[Any, Any, Result], pause: float = PROBE_SECONDS
-    ) -> Result:
+        self, work: Coroutine[Any, Any, Value], pause: float = PROBE_SECONDS
+    ) -> Value:
         """Wait for work of any length, as long as the engine gives its status meanwhile."""
         task, silence = asyncio.create_task(work), asyncio.create_task(self._until_silent(pause))
         try:
@@ -156,27 +164,33 @@ class Client:
     def _no_answer(self) -> str:
         return f"the engine at {self.url} does not answer; check that `mezzo serve` runs there"
 
+    def _connections(self) -> aiohttp.ClientSession:
+        """Keep connections open between requests. A session takes no proxy from the environment."""
+        if self._session is None:
+            tls = ssl.create_default_context(cafile=self.certificate) if self.certificate else True
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(ssl=tls),
+                headers={"Authorization": f"Bearer {self.key}"},
+                timeout=aiohttp.ClientTimeout(sock_connect=None if self.record else 5),
+                read_bufsize=2**20,
+            )
+        elif self._session.closed:
+            raise UnreachableError("the connection to the engine was closed")
+        return self._session
+
     @asynccontextmanager
     async def _call(
         self, method: str, route: str, body: bytes | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        if not is_protected(self.url):
+        if not is_private(self.url):
             raise MezzoError("a remote engine needs an https:// address or an SSH tunnel")
         if self.record and not self.record.process():
             raise UnreachableError("the engine stopped")
         try:
-            # No proxy from the environment and no redirect: the text goes to this address alone.
-            async with aiohttp.request(
-                method,
-                f"{self.url.rstrip('/')}/mezzo/{route}",
-                data=body,
-                headers={"Authorization": f"Bearer {self.key}"},
-                timeout=aiohttp.ClientTimeout(sock_connect=None if self.record else 5),
-                allow_redirects=False,
-                read_bufsize=2**20,
-                ssl=ssl.create_default_context(cafile=self.certificate)
-                if self.certificate
-                else True,
+            # No redirect is followed: the text goes to this address alone.
+            url = f"{self.url.rstrip('/')}/mezzo/{route}"
+            async with self._connections().request(
+                method, url, data=body, allow_redirects=False
             ) as response:
                 if response.status != 200:
                     failure = msgspec.json.decode(await response.read(), type=_Failure)
@@ -192,6 +206,11 @@ class Client:
             if self.record:
                 raise UnreachableError("the engine stopped") from error
             raise UnreachableError(self._no_answer()) from error
+
+
+@cache
+def _event_decoder(value: type) -> "msgspec.json.Decoder[Event[Any]]":
+    return msgspec.json.Decoder(cast(Any, Event)[value])
 
 
 def _abandon(task: "asyncio.Task[Any]") -> None:

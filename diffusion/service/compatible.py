@@ -11,7 +11,7 @@ from aiohttp import web
 
 from diffusion.api import WINDOW_CHARACTERS, Request
 from diffusion.errors import MezzoError
-from diffusion.service.host import Host
+from diffusion.service.scheduler import Scheduler
 
 # Zed and Continue send no `suffix`: they spell both sides into the prompt, in a model's template.
 TEMPLATES = [
@@ -51,15 +51,15 @@ class Answer(msgspec.Struct):
     """In llama.cpp's words: "eos", "word" for a stop string, or "limit"."""
 
 
-def add_routes(router: web.UrlDispatcher, host: Host) -> None:
+def add_routes(router: web.UrlDispatcher, scheduler: Scheduler) -> None:
     async def infill(request: web.Request) -> web.Response:
         body = msgspec.json.decode(await request.read(), type=Infill)
         limit = None if body.n_predict < 0 else body.n_predict
         prefix = body.input_prefix + body.prompt
-        [best, *_], read = await _answer(host, body, prefix, body.input_suffix, limit)
+        [best, *_], read = await _answer(scheduler, body, prefix, body.input_suffix, limit)
         result = {
             "content": best.text,
-            "model": host.spec.model,
+            "model": scheduler.spec.model,
             "stop": True,
             "stop_type": best.ending,
             "tokens_predicted": best.tokens,
@@ -71,14 +71,14 @@ def add_routes(router: web.UrlDispatcher, host: Host) -> None:
         body = msgspec.json.decode(await request.read(), type=Completion)
         prompt = body.prompt if isinstance(body.prompt, str) else body.prompt[0]
         prefix, suffix = _split(prompt) if body.suffix is None else (prompt, body.suffix)
-        answers, read = await _answer(host, body, prefix, suffix, body.max_tokens)
+        answers, read = await _answer(scheduler, body, prefix, suffix, body.max_tokens)
         answers = answers[: body.n or 1]
         written = sum(answer.tokens for answer in answers)
         result = {
             "id": f"cmpl-{uuid.uuid4().hex}",
             "object": "text_completion",
             "created": int(time.time()),
-            "model": host.spec.model,
+            "model": scheduler.spec.model,
             "choices": [
                 {
                     "index": index,
@@ -97,7 +97,7 @@ def add_routes(router: web.UrlDispatcher, host: Host) -> None:
         return _respond(result, body.stream, "data: [DONE]\n\n")
 
     async def models(_: web.Request) -> web.Response:
-        model = {"id": host.spec.model, "object": "model", "created": 0, "owned_by": "mezzo"}
+        model = {"id": scheduler.spec.model, "object": "model", "created": 0, "owned_by": "mezzo"}
         return web.json_response({"object": "list", "data": [model]})
 
     router.add_post("/infill", infill)
@@ -106,7 +106,7 @@ def add_routes(router: web.UrlDispatcher, host: Host) -> None:
 
 
 async def _answer(
-    host: Host, options: Options, prefix: str, suffix: str, limit: int | None
+    scheduler: Scheduler, options: Options, prefix: str, suffix: str, limit: int | None
 ) -> tuple[Sequence[Answer], int]:
     """Return the fills, best first, cut as the options ask, and the count of tokens read."""
     if limit == 0:
@@ -118,8 +118,8 @@ async def _answer(
         temperature=options.temperature or 0.0,
         seed=(options.seed or 0) % 2**63,
     )
-    reply = await host.infill(request)
-    vocabulary = (await host.ready()).model.vocabulary
+    reply = await scheduler.answer(request)
+    vocabulary = (await scheduler.ready()).model.vocabulary
     stops = [options.stop] if isinstance(options.stop, str) else options.stop or []
     crlf = "\r\n" in prefix[-WINDOW_CHARACTERS:] + suffix[:WINDOW_CHARACTERS]
     answers = []

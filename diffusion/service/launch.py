@@ -9,9 +9,9 @@ import threading
 import msgspec
 
 from diffusion.api import EngineSpec
-from diffusion.build import BUILD
 from diffusion.errors import MezzoError
 from diffusion.service import logs, registry
+from diffusion.service.build import BUILD
 from diffusion.service.client import Client, UnreachableError, UnresponsiveError
 
 STARTS = 3
@@ -33,8 +33,7 @@ async def connect(spec: EngineSpec, idle_seconds: float) -> Client:
         if record := registry.find(spec):
             client = Client.local(record)
             try:
-                await client.ready()
-                return client
+                return await client.opened()
             except UnresponsiveError:
                 raise
             except UnreachableError as error:
@@ -59,8 +58,8 @@ async def connect(spec: EngineSpec, idle_seconds: float) -> Client:
 def _start(spec: EngineSpec, idle_seconds: float) -> tuple[subprocess.Popen[bytes], int]:
     """Return the process, and where its part of the log starts."""
     # With -P and a folder of our own, no file in the user's project can be imported as a module.
-    command = [sys.executable, "-P", "-m", "mezzo", "serve", f"--on-demand={idle_seconds}"]
-    command += [f"--spec={msgspec.json.encode(spec).decode()}", f"--build={BUILD}"]
+    command = [sys.executable, "-P", "-m", "diffusion.service"]
+    command += [msgspec.json.encode(spec).decode(), str(idle_seconds), BUILD]
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP

@@ -17,10 +17,10 @@ from aiohttp import web
 from diffusion.api import EngineSpec
 from diffusion.errors import MezzoError, log
 from diffusion.service import logs, registry
-from diffusion.service.addresses import is_loopback
 from diffusion.service.claim import Claim, free_port
-from diffusion.service.host import Host, load_engine
 from diffusion.service.routes import application
+from diffusion.service.scheduler import Scheduler, load_engine
+from diffusion.settings.addresses import is_loopback
 
 if TYPE_CHECKING:
     from diffusion.engine import Engine
@@ -31,7 +31,7 @@ engine, which nobody could find or stop."""
 
 
 @dataclass(frozen=True)
-class Door:
+class Address:
     """The stable address of an engine that is started by hand."""
 
     host: str
@@ -60,18 +60,18 @@ class Door:
 
 def serve(
     spec: EngineSpec,
-    door: Door | None,
+    address: Address | None,
     idle_seconds: float | None,
     load: Callable[[EngineSpec], "Engine"] = load_engine,
 ) -> NoReturn:
-    """Run an engine until it is stopped. With no door, it serves only this user's Mezzo."""
+    """Run an engine until it is stopped. With no address, it serves only this user's Mezzo."""
     # aiohttp's records can quote the bytes of a malformed request.
     logging.getLogger("aiohttp").setLevel(logging.CRITICAL + 1)
     # A crash in native code then leaves its place in the log: names and numbers, and no text.
     faulthandler.enable()
     loop = asyncio.new_event_loop()
     try:
-        if loop.run_until_complete(_run(spec, door, idle_seconds, load)) and door:
+        if loop.run_until_complete(_run(spec, address, idle_seconds, load)) and address:
             # No editor would bring back an engine that was started by hand.
             os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     except Exception as error:
@@ -83,55 +83,64 @@ def serve(
 
 async def _run(
     spec: EngineSpec,
-    door: Door | None,
+    address: Address | None,
     idle_seconds: float | None,
     load: Callable[[EngineSpec], "Engine"],
 ) -> bool:
     """Return whether the engine ended only so that a new process could take its place."""
-    tls = door.tls() if door else None
-    claim = Claim(spec, by_hand=door is not None)
+    tls = address.tls() if address else None
+    claim = Claim(spec, by_hand=address is not None)
     if not claim.take():
         return False
-    if door:
-        free_port(door.port)
-    host = Host(spec, load)
+    if address:
+        free_port(address.port)
+    scheduler = Scheduler(spec, load)
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(host.stopping.set))
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(scheduler.stopping.set))
     runner = web.AppRunner(
-        application(host, registry.key()), handler_cancellation=True, shutdown_timeout=0.1
+        application(scheduler, registry.key()), handler_cancellation=True, shutdown_timeout=0.1
     )
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     url = f"http://127.0.0.1:{runner.addresses[0][1]}"
-    if door:
-        site = web.TCPSite(runner, door.host, door.port, ssl_context=tls)
+    if address:
+        site = web.TCPSite(runner, address.host, address.port, ssl_context=tls)
         try:
             await site.start()
         except OSError as error:
             raise MezzoError(
-                f"cannot listen on {door.host} port {door.port} ({error.strerror}); "
+                f"cannot listen on {address.host} port {address.port} ({error.strerror}); "
                 "choose another with --host or --port"
             ) from error
         print(f"Serving {spec.model} at {site.name}; `mezzo key` prints the key.", flush=True)
     claim.announce(url)
 
     async def work() -> None:
-        await host.ready()
-        await (host.stopping.wait() if idle_seconds is None else host.stop_when_idle(idle_seconds))
+        await scheduler.ready()
+        await (
+            scheduler.stopping.wait()
+            if idle_seconds is None
+            else scheduler.stop_when_idle(idle_seconds)
+        )
 
     async def hang() -> None:
-        log(await host.worker.until_hung())
+        log(await scheduler.worker.until_hung())
         faulthandler.dump_traceback()
 
-    hung, outdated = asyncio.create_task(hang()), asyncio.create_task(_until_outdated(claim, host))
-    others = [asyncio.create_task(each) for each in (work(), host.stopping.wait(), _renew(claim))]
+    hung, outdated = (
+        asyncio.create_task(hang()),
+        asyncio.create_task(_until_outdated(claim, scheduler)),
+    )
+    others = [
+        asyncio.create_task(each) for each in (work(), scheduler.stopping.wait(), _renew(claim))
+    ]
     done, pending = await asyncio.wait([hung, outdated, *others], return_when="FIRST_COMPLETED")
     for task in pending:
         task.cancel()
     for task in done:
         task.result()
-    host.stopping.set()
+    scheduler.stopping.set()
     claim.withdraw()
     await runner.cleanup()
     return hung in done or outdated in done
@@ -153,12 +162,12 @@ async def _renew(claim: Claim) -> None:
                 raise
 
 
-async def _until_outdated(claim: Claim, host: Host) -> None:
+async def _until_outdated(claim: Claim, scheduler: Scheduler) -> None:
     """Return once the adapter's file has been replaced and is whole, and no request is running."""
     last = None
     while True:
         await asyncio.sleep(2 * registry.RENEWAL_SECONDS)
         stamp = registry.adapter_stamp(claim.spec)
-        if stamp == last and claim.is_outdated and not host.is_busy:
+        if stamp == last and claim.is_outdated and not scheduler.is_busy:
             return
         last = stamp

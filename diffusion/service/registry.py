@@ -4,19 +4,19 @@ import hashlib
 import os
 import secrets
 import socket
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
-import platformdirs
 import psutil
 
 from diffusion.api import EngineSpec
-from diffusion.build import BUILD
 from diffusion.errors import MezzoError
+from diffusion.files import write_atomically
+from diffusion.service.build import BUILD
+from diffusion.settings.paths import state_folder
 
 RENEWAL_SECONDS = 0.5
 """How often an engine looks whether its record is still there."""
@@ -66,7 +66,9 @@ def new_record(file: Path, spec: EngineSpec, url: str, by_hand: bool) -> Record:
 
 def announce(record: Record) -> None:
     with using_folder():
-        _write_privately(Path(record.file), msgspec.json.encode(record))
+        write_atomically(
+            Path(record.file), msgspec.json.encode(record), private=True, durable=False
+        )
 
 
 def is_announced(record: Record) -> bool:
@@ -122,7 +124,7 @@ def key() -> str:
 
             with FileLock(state / "key.lock", timeout=10):
                 if not file.exists() or not file.stat().st_size:
-                    _write_privately(file, secrets.token_hex(24).encode())
+                    write_atomically(file, secrets.token_hex(24).encode(), private=True)
         return file.read_text(errors="replace").strip()
 
 
@@ -143,7 +145,7 @@ def folder() -> Path:
 @contextmanager
 def using_folder() -> Iterator[Path]:
     """Make the state folder if need be, and explain any failure to use it."""
-    state = Path(os.environ.get("MEZZO_STATE") or platformdirs.user_state_dir("mezzo", False))
+    state = state_folder()
     try:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         yield state.absolute()
@@ -189,9 +191,3 @@ def read(file: Path) -> Record | None:
     except (OSError, msgspec.DecodeError):
         return None
     return record if record.process() else None
-
-
-def _write_privately(file: Path, content: bytes) -> None:
-    with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as temporary:
-        temporary.write(content)
-    os.replace(temporary.name, file)

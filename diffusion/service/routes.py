@@ -1,56 +1,56 @@
 """Mezzo's own HTTP routes, and the guard in front of every route."""
 
 import hmac
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from diffusion.api import Request, Revised, Revision
+from diffusion.api import Request, Revision, Scoring, Task
 from diffusion.errors import MezzoError, describe, log
-from diffusion.revision import selection
+from diffusion.events import Event, Failure, Update
 from diffusion.service import compatible, registry
-from diffusion.service.host import BusyError, Host
+from diffusion.service.scheduler import BusyError, Scheduler
 from diffusion.service.worker import HungError
+from diffusion.text import selection
 
 LARGEST_BODY = 16 * 2**20
 
 
-def application(host: Host, key: str) -> web.Application:
-    async def infill(request: web.Request) -> web.Response:
-        return _json(await host.infill(msgspec.json.decode(await request.read(), type=Request)))
+def application(scheduler: Scheduler, key: str) -> web.Application:
+    async def answer(kind: type[Task[Any]], request: web.Request) -> web.Response:
+        return _json(await scheduler.answer(await _read(kind, request)))
 
-    async def revise(request: web.Request) -> web.StreamResponse:
-        """Send a JSON line for each step: a share done, and at last the result or a message."""
-        revision = msgspec.json.decode(await request.read(), type=Revision)
-        selection.check(revision)
+    async def stream(
+        kind: type[Task[Any]], spell: Callable[[Event[Any]], object], request: web.Request
+    ) -> web.StreamResponse:
+        """Send a line of JSON for each event that says something new."""
+        task = await _read(kind, request)
         response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
-        await response.prepare(request)
-        step: float | Revised | str = 0.0
-        async with aclosing(host.revise(revision)) as steps:
-            while isinstance(sent := step, int | float):
-                try:
-                    step = await anext(steps)
-                except MezzoError as error:
-                    step = str(error)
-                except Exception as error:
-                    log(error)
-                    step = describe(error)
-                if step != sent:
-                    await response.write(msgspec.json.encode(step) + b"\n")
-        return response
+        async with aclosing(scheduler.run(task)) as events:
+            # An engine that is busy says so here, while the status can still be an error's.
+            event, sent = await anext(events), None
+            await response.prepare(request)
+            while True:
+                if event != sent:
+                    await response.write(msgspec.json.encode(spell(sent := event)) + b"\n")
+                if not isinstance(event, Update):
+                    return response
+                event = await _next(events)
 
     async def status(request: web.Request) -> web.Response:
-        return _json(await host.status(wait="wait" in request.query))
+        return _json(await scheduler.status(wait="wait" in request.query))
 
     async def attach(request: web.Request) -> web.StreamResponse:
         """Hold an editor's connection open. A clean end tells a stop from a crash."""
-        with host.attached():
+        with scheduler.attached():
             response = web.StreamResponse()
             await response.prepare(request)
-            await host.stopping.wait()
+            await scheduler.stopping.wait()
             return response
 
     @web.middleware
@@ -82,12 +82,37 @@ def application(host: Host, key: str) -> web.Application:
             return _error(500, describe(error))
 
     app = web.Application(middlewares=[guard], client_max_size=LARGEST_BODY + 1)
-    app.router.add_post("/mezzo/infill", infill)
-    app.router.add_post("/mezzo/revise", revise)
+    for kind in (Request, Revision, Scoring):
+        app.router.add_post(f"/mezzo/{kind.name}/events", partial(stream, kind, lambda each: each))
+    app.router.add_post("/mezzo/infill", partial(answer, Request))
+    app.router.add_post("/mezzo/score", partial(answer, Scoring))
+    app.router.add_post("/mezzo/revise", partial(stream, Revision, _bare))
     app.router.add_get("/mezzo/status", status)
     app.router.add_get("/mezzo/attach", attach)
-    compatible.add_routes(app.router, host)
+    compatible.add_routes(app.router, scheduler)
     return app
+
+
+async def _read(kind: type[Task[Any]], request: web.Request) -> Task[Any]:
+    task: Task[Any] = msgspec.json.decode(await request.read(), type=kind)
+    if isinstance(task, Revision):
+        selection.check(task)
+    return task
+
+
+async def _next(events: AsyncIterator[Event[Any]]) -> Event[Any]:
+    """Once a stream has begun, any error has to be its last event."""
+    try:
+        return await anext(events)
+    except Exception as error:
+        if not isinstance(error, MezzoError):
+            log(error)
+        return Failure(describe(error))
+
+
+def _bare(event: Event[Any]) -> object:
+    """Spell an event as its first field alone: a share done, the result, or a message."""
+    return msgspec.structs.astuple(event)[0]
 
 
 def _is_authorised(header: str, first_key: str) -> bool:

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, takewhile
 
-from diffusion.corpus import Source
-from diffusion.model import OPEN_SLOTS, Model
+from diffusion.models.model import OPEN_MASKS, Model
+from diffusion.text.source import Source
 from diffusion.training.objective import corrupt
 
 PASSAGE_TOKENS = 300
@@ -83,7 +83,8 @@ def _add_hole(
     example: Example, model: Model, before: str, fill: str, after: str, rng: random.Random
 ) -> None:
     """Add the text before a hole, and one corrupted block of the tokens that overlap the hole."""
-    vocabulary, spare = model.vocabulary, model.conventions.spare
+    vocabulary, conventions = model.vocabulary, model.conventions
+    open_mask, end = conventions.open_mask, conventions.end_token
     natural = vocabulary.encode(before + fill + after)
     ends = list(accumulate((len(vocabulary.pieces[id_]) for id_ in natural), initial=0))
     stop = bisect_left(ends, len(vocabulary.spell(vocabulary.encode(before + fill))))
@@ -92,13 +93,13 @@ def _add_hole(
 
     if rng.random() < EXACT_SHARE and stop > start and after.startswith("\n"):
         start = max(start, stop - LONGEST_EXACT)
-        block, mask = natural[start:stop], model.conventions.mask
+        block, mask = natural[start:stop], conventions.mask
         rates = [1.0] * len(block)
     else:
-        start = rng.randrange(start, stop + 1, OPEN_SLOTS)
-        block, mask = (natural[start:stop] + [spare] * OPEN_SLOTS)[:OPEN_SLOTS], spare
-        rates = [RATE_DECAY**position for position in range(OPEN_SLOTS)]
-    masked, weights = corrupt(block, rates, spare, rng)
+        start = rng.randrange(start, stop + 1, OPEN_MASKS)
+        block, mask = (natural[start:stop] + [end] * OPEN_MASKS)[:OPEN_MASKS], open_mask
+        rates = [RATE_DECAY**position for position in range(OPEN_MASKS)]
+    masked, weights = corrupt(block, rates, end, rng)
 
     example.ids += natural[:start]
     for position, weight in weights.items():
@@ -107,7 +108,7 @@ def _add_hole(
         example.weights.append(weight)
     example.tokens += min(len(block), stop - start + 1)
     slots = [mask if position in masked else id_ for position, id_ in enumerate(block)]
-    if mask == spare:
-        # As in decoding, the first open slot always stands equally far from the suffix.
-        slots += [spare] * slots.index(spare)
+    if mask == open_mask:
+        # As in decoding, the first open mask always stands equally far from the suffix.
+        slots += [open_mask] * slots.index(open_mask)
     example.ids += slots

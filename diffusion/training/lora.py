@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from diffusion.model import Spare
-from diffusion.products import Projection
-from diffusion.weights import Weights
+from diffusion.models.kernels import Linear
+from diffusion.models.model import EndPredictor
+from diffusion.models.weights import Weights
 
 RANK = 8
 SCALE = 4.0
@@ -22,8 +22,8 @@ class TrainableWeights(Weights):
 
     parameters: dict[str, Tensor] = field(default_factory=dict)
 
-    def projection(self, name: str) -> Projection:
-        frozen = self.decoder(name)
+    def linear(self, name: str) -> Linear:
+        frozen = self.lm_head(name)
         outputs, inputs = self.tensor(f"{name}.weight").shape
         generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
         noise = torch.randn(RANK, inputs, generator=generator) / (3 * inputs) ** 0.5
@@ -31,13 +31,13 @@ class TrainableWeights(Weights):
         up = self._parameter(f"{name}.up", torch.zeros(outputs, RANK))
         return lambda rows: torch.addmm(frozen(rows), rows @ down.T, up.T, alpha=SCALE)
 
-    def decoder(self, name: str) -> Projection:
+    def lm_head(self, name: str) -> Linear:
         weight = self.tensor(f"{name}.weight")
-        there, back = (self.hardware.projection(each) for each in (weight, weight.T.contiguous()))
+        there, back = (self.hardware.linear(each) for each in (weight, weight.T.contiguous()))
         return lambda rows: _Frozen.apply(rows, there, back)  # type: ignore[no-untyped-call]
 
-    def spare(self, mask_embedding: Tensor) -> Spare:
-        return Spare(
+    def end_predictor(self, mask_embedding: Tensor) -> EndPredictor:
+        return EndPredictor(
             self._parameter("spare.embedding", mask_embedding),
             self._parameter("spare.weight", torch.zeros_like(mask_embedding)),
             self._parameter("spare.bias", torch.tensor(-1.0)),
@@ -62,7 +62,7 @@ class _Frozen(torch.autograd.Function):
     """A constant weight's product, whose gradient uses the hardware's fastest kernel too."""
 
     @staticmethod
-    def forward(context: Any, rows: Tensor, there: Projection, back: Projection) -> Tensor:
+    def forward(context: Any, rows: Tensor, there: Linear, back: Linear) -> Tensor:
         context.back = back
         return there(rows)
 

@@ -11,13 +11,13 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from diffusion import adapter
 from diffusion.api import EngineSpec
-from diffusion.attention import WholeAttention
-from diffusion.corpus import Source
 from diffusion.errors import MezzoError
-from diffusion.families import load_model
-from diffusion.model import Model
+from diffusion.models import adapter
+from diffusion.models.loading import load_model
+from diffusion.models.model import Model
+from diffusion.runtime.attention import WholeAttention
+from diffusion.text.source import Source
 from diffusion.training import examples
 from diffusion.training.lora import TrainableWeights
 

@@ -1,0 +1,104 @@
+"""One beam of the block beam search: decoded tokens, with a block of open masks ahead of them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+
+from torch import Tensor
+
+from diffusion.decoding.sampler import Commit
+from diffusion.decoding.token_healing import HealingCanvas
+from diffusion.models.model import OPEN_MASKS, Conventions
+
+LEAST_FORK = 0.04
+"""A runner-up needs this share of the chosen token's probability to start a beam of its own."""
+LEAST_END = 0.15
+"""The model is a poor judge of whether a fill ends with a line, so it always may."""
+
+
+@dataclass(eq=False)
+class Beam(HealingCanvas):
+    """Its slots are the decoded tokens, the masks, one open mask that stays, and the right edge."""
+
+    conventions: Conventions = field(kw_only=True)
+    shortest: int = field(kw_only=True)
+    """Until it has so many bytes besides space, it takes only the `early_tokens`."""
+    early_tokens: Tensor = field(kw_only=True)
+    anchored = True
+
+    @property
+    def tokens(self) -> list[int]:
+        """Return the tokens before the first mask or end token."""
+        stops = (None, self.conventions.end_token)
+        return [id_ for id_ in takewhile(lambda s: s not in stops, self.slots) if id_ is not None]
+
+    @property
+    def decoded(self) -> bytes:
+        return self.hole.new_text(self.tokens)
+
+    @property
+    def ended(self) -> bool:
+        end = len(self.tokens), self.conventions.end_token
+        return any((commit.position, commit.token) == end for commit in self.commits)
+
+    def fill(self) -> str:
+        return self.decoded.decode(errors="ignore")
+
+    def constraint(self) -> tuple[int, Tensor] | None:
+        vocabulary, edge = self.hole.vocabulary, self.hole.unspelled(self.tokens)
+        if self.ended or len(self.tokens) not in self.masks:
+            return None
+        if not edge:
+            short = len(b"".join(self.decoded.split())) < self.shortest
+            return (self.masks[0], self.early_tokens) if short else None
+        # A token that ends among typed letters mostly begins some other word, and is seldom right.
+        unlikely = {
+            id_
+            for id_ in vocabulary.forward.within(edge)[:-1]
+            if id_ not in self.hole.left_edge and edge[len(vocabulary.pieces[id_]) :][:1].isalpha()
+        }
+        matching = vocabulary.forward.matching(edge)
+        return self.masks[0], vocabulary.select(id_ for id_ in matching if id_ not in unlikely)
+
+    def extend(self) -> None:
+        """Add masks, so that a whole block lies ahead of the decoded tokens again."""
+        start, right_edge = len(self.tokens), self.hole.right_edge
+        ahead = self.slots[start : len(self.slots) - len(right_edge) - 1]
+        ahead += [None] * (OPEN_MASKS - 1 - len(ahead))
+        self.slots[start:] = [*ahead, self.conventions.open_mask, *right_edge]
+
+    def forks(self, line_feeds: Tensor | None) -> Iterator["Beam"]:
+        """Give the last pass's first slot to each runner-up, and end before each line feed."""
+        end_token = self.conventions.end_token
+        earlier = sum(commit.step < self.commits[-1].step for commit in self.commits)
+        for index, commit in enumerate(self.commits[earlier:], earlier):
+            least = commit.log_probability + math.log(LEAST_FORK)
+            others = {t: each for t, each in commit.runners_up if index == earlier and each > least}
+            in_order = commit.position == sum(
+                c.position <= commit.position for c in self.commits[:index]
+            )
+            if line_feeds is not None and line_feeds[commit.token] and in_order:
+                others[end_token] = max(others.get(end_token, -math.inf), math.log(LEAST_END))
+            for token, log_probability in others.items():
+                slots = [*self.slots]
+                for later in self.commits[index:]:
+                    slots[later.position] = None
+                slots[commit.position] = token
+                other = replace(commit, token=token, log_probability=log_probability)
+                yield replace(self, slots=slots, commits=[*self.commits[:index], other])
+
+    def log_probabilities(self) -> list[float]:
+        """Return the log-probability of each decoded token and of the end, given the left edge."""
+        tokens = self.tokens
+
+        def given_edge(commit: Commit) -> float:
+            natural = tokens[: commit.position] == self.hole.left_edge[: commit.position]
+            return commit.log_probability - natural * commit.log_allowed
+
+        counted = [commit for commit in self.commits if commit.position <= len(tokens)]
+        return [given_edge(commit) for commit in sorted(counted, key=lambda c: c.position)]
+
+    @property
+    def log_likelihood(self) -> float:
+        return sum(self.log_probabilities())

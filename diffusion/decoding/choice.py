@@ -1,0 +1,17 @@
+"""Which decoder suits a model and a request."""
+
+from diffusion.decoding.beam_search import BlockBeamSearch
+from diffusion.decoding.decoder import Decoder
+from diffusion.decoding.dreamon import DreamOnDecoder
+from diffusion.decoding.length_search import LengthSearch
+from diffusion.decoding.query import Query
+from diffusion.models.model import Model
+
+
+def decoder_for(model: Model, query: Query) -> Decoder:
+    if query.request.length is None:
+        if model.end_predictor:
+            return BlockBeamSearch(query, model)
+        if resizing := model.conventions.resizing:
+            return DreamOnDecoder(query, resizing)
+    return LengthSearch(query)

@@ -1,0 +1,1 @@
+"""Finding, downloading and loading a model: its network, tokenizer, adapter and calibration."""

@@ -1,0 +1,76 @@
+"""The adapter file: LoRA weights for one model's linear layers, and its end predictor.
+
+docs/training.md describes the format.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from diffusion.errors import MezzoError
+from diffusion.files import write_atomically
+
+FORMAT = "mezzo-adapter"
+VERSION = "1"
+SHIPPED = Path(__file__).with_name("adapters")
+
+
+class Base(NamedTuple):
+    """A model's name, and a digest that knows its weights under any other name."""
+
+    name: str
+    fingerprint: str
+
+
+def choose(setting: str, base: Base) -> Path | None:
+    if setting != "auto":
+        return None if setting == "none" else Path(setting)
+    files = SHIPPED.glob("*.safetensors")
+    return next((file for file in files if notes(file)["fingerprint"] == base.fingerprint), None)
+
+
+def notes(file: Path) -> dict[str, str]:
+    try:
+        with safe_open(file, "pt") as opened:
+            metadata: dict[str, str] = opened.metadata() or {}
+    except (OSError, SafetensorError) as error:
+        raise MezzoError(
+            f"the adapter {file} is missing or damaged; check the path, or train it again"
+        ) from error
+    if metadata.get("format") != FORMAT:
+        raise MezzoError(f"{file} is not an adapter; make one with `mezzo train`")
+    if metadata.get("version") != VERSION:
+        raise MezzoError(f"{file} was written by a later Mezzo; upgrade this one")
+    return metadata
+
+
+def read(file: Path, base: Base) -> dict[str, Tensor]:
+    """Return an adapter's tensors, in float32."""
+    metadata = notes(file)
+    if metadata.get("fingerprint") != base.fingerprint:
+        raise MezzoError(
+            f"{file} adapts {metadata.get('base')}, and {base.name} has other weights; "
+            "choose that model, or train an adapter for this one"
+        )
+    with safe_open(file, "pt") as opened:
+        names = opened.keys()
+        tensors = {name: opened.get_tensor(name).float().clone() for name in names}
+    needed = {"spare.embedding", "spare.weight", "spare.bias"}
+    needed |= {name.removesuffix("up") + "down" for name in tensors if name.endswith(".up")}
+    if needed - tensors.keys() or not all(each.isfinite().all() for each in tensors.values()):
+        raise MezzoError(f"the adapter {file} is damaged; train it again")
+    return tensors
+
+
+def write(file: Path, base: Base, tensors: Mapping[str, Tensor], **metadata: str) -> None:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    metadata |= {"format": FORMAT, "version": VERSION}
+    metadata |= {"base": base.name, "fingerprint": base.fingerprint}
+    try:
+        write_atomically(file, save(plain, metadata))
+    except OSError as error:
+        raise MezzoError(f"cannot write {file} ({error.strerror}); choose another path") from None

@@ -1,0 +1,65 @@
+"""A checkpoint's tensors as a network uses them: on the device, laid out, an adapter merged in."""
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from diffusion.models.hardware import Hardware
+from diffusion.models.kernels import Linear
+from diffusion.models.model import EndPredictor
+from diffusion.models.quantisation import Int8Weight, int8_linear
+from diffusion.models.weight_cache import WeightCache
+
+
+@contextmanager
+def side_by_side() -> Iterator[ThreadPoolExecutor]:
+    """Laying out a weight is slow and uses one core, so each core takes weights of its own."""
+    threads = torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(threads)
+
+
+@dataclass
+class Weights:
+    tensor: Callable[[str], Tensor]
+    hardware: Hardware
+    adapter: Mapping[str, Tensor]
+    weight_cache: WeightCache | None = None
+
+    def vector(self, name: str) -> Tensor:
+        return self.tensor(name).to(self.hardware.device, torch.float32, copy=True)
+
+    def table(self, name: str) -> Tensor:
+        return self.tensor(name).to(self.hardware.device, self.hardware.dtype, copy=True)
+
+    def linear(self, name: str) -> Linear:
+        """Return a linear layer that an adapter may change."""
+        if self.weight_cache and self.hardware.uses_int8_kernels:
+            return int8_linear(
+                self.weight_cache.get(name, lambda: Int8Weight.of(self._merged(name)))
+            )
+        return self.hardware.linear(self._merged(name))
+
+    def lm_head(self, name: str) -> Linear:
+        """Return the layer that gives logits, which no adapter changes."""
+        return self.linear(name)
+
+    def end_predictor(self, mask_embedding: Tensor) -> EndPredictor | None:
+        if not self.adapter:
+            return None
+        # The adapter format has these under the name "spare".
+        parts = (self.adapter[f"spare.{name}"] for name in EndPredictor._fields)
+        return EndPredictor(*(part.to(mask_embedding.device) for part in parts))
+
+    def _merged(self, name: str) -> Tensor:
+        weight = self.tensor(f"{name}.weight")
+        if f"{name}.up" not in self.adapter:
+            return weight
+        return torch.addmm(weight.float(), self.adapter[f"{name}.up"], self.adapter[f"{name}.down"])

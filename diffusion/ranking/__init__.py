@@ -1,0 +1,1 @@
+"""Judging proposed fills: scoring them, ranking them, and deciding how much to show."""

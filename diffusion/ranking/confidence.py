@@ -1,0 +1,57 @@
+"""The decision to show: the confident prefix of the best fill is all that ghost text gets."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, takewhile
+
+from diffusion.decoding.decoder import Hypothesis
+from diffusion.decoding.query import Query
+from diffusion.models.calibration import DecoderCalibration, Thresholds
+from diffusion.ranking.ranker import Ranked
+from diffusion.text.words import agreed_prefix, words
+
+SHORTEST = 3
+"""Fewer characters are not worth a Tab."""
+
+
+def confident_prefix(
+    query: Query, ranked: Sequence[Ranked], calibration: DecoderCalibration
+) -> str:
+    """Return the leading words of the best fill that pass each test that the decoder has."""
+    best = ranked[0].hypothesis
+    text = best.text
+    if calibration.quorum is not None:
+        text = agreed_prefix([(each.text, share) for each, share in ranked], calibration.quorum)
+    if calibration.thresholds is not None:
+        text = worthiest(list(prefixes(query, best, text)), calibration.thresholds)
+    return text
+
+
+def prefixes(query: Query, hypothesis: Hypothesis, text: str) -> Iterator[tuple[str, float]]:
+    """Yield the text's whole words that each run of tokens spells, and its log-probability."""
+    tokens = hypothesis.tokens
+    for count, total in enumerate(accumulate(hypothesis.log_probabilities[: len(tokens)]), 1):
+        spelled = query.hole.new_text(tokens[:count]).decode(errors="ignore")
+        if count == len(tokens) and spelled.startswith(text):
+            # The last token reaches into the suffix.
+            yield text, total
+        else:
+            pairs = zip(words(query.place.tidy(spelled, whole=False)), words(text), strict=False)
+            same = takewhile(lambda pair: pair[0] == pair[1], pairs)
+            yield "".join(word for word, _ in same), total
+
+
+def worthiest(candidates: Sequence[tuple[str, float]], thresholds: Thresholds) -> str:
+    """Choose among the prefixes that are likely enough for their length."""
+    found = [(0.0, "")]
+    for prefix, log_probability in candidates:
+        if log_probability < math.log(thresholds.lowest):
+            break
+        extra = len(prefix.strip()) - SHORTEST
+        if (
+            extra >= 0
+            and math.exp(log_probability) >= thresholds.highest - thresholds.easing * extra
+        ):
+            # A doubtful sign at the end would risk the whole prefix for one character more.
+            found.append((math.exp(log_probability / 2) * len(prefix.rstrip()), prefix.rstrip()))
+    return max(found)[1]

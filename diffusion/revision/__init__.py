@@ -1,1 +1,0 @@
-"""Changing text that is already there: rewrite, repair, and filling several holes."""

@@ -1,0 +1,1 @@
+"""Running forward passes cheaply: the KV cache, packed attention and CUDA graphs."""

@@ -1,0 +1,29 @@
+"""A loaded model with the caches that outlast a request."""
+
+from collections.abc import Sequence
+from threading import Event
+
+from diffusion.models.model import Model
+from diffusion.runtime.cuda_graphs import CudaGraphs
+from diffusion.runtime.kv_cache import ExactContext, FrozenContext, Slots
+from diffusion.runtime.line_cache import LineCache
+
+
+class Runtime:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        # Fixed shapes waste rows, which pays only where a graph can replay them.
+        self.graphs = CudaGraphs(model) if model.hardware.device.type == "cuda" else None
+        self.lines = LineCache(model, self.graphs)
+
+    def prefill(
+        self,
+        prefix: Sequence[int],
+        suffix: Sequence[int],
+        placeholder: Slots,
+        stop: Event | None = None,
+    ) -> ExactContext:
+        """Return a denoiser for canvases that stand between the prefix and the suffix."""
+        if self.model.frozen:
+            return FrozenContext(self.model, prefix, suffix, placeholder, stop, self.graphs)
+        return ExactContext(self.model, prefix, suffix, placeholder, stop)

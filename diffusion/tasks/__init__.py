@@ -1,0 +1,1 @@
+"""What the engine can be asked to do: complete, score, rewrite, repair and fill."""

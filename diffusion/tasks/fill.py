@@ -1,0 +1,124 @@
+"""Fill several holes together: each pass sees them all, and the surest is written first."""
+
+import math
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from diffusion.api import Request
+from diffusion.decoding.beam_search import BlockBeamSearch
+from diffusion.decoding.query import Query
+from diffusion.decoding.sampler import Policy, unmask
+from diffusion.decoding.token_healing import HealingCanvas, Hole
+from diffusion.errors import MezzoError
+from diffusion.runtime.kv_cache import Slots
+from diffusion.tasks.job import Job, Work
+from diffusion.text.place import Place
+from diffusion.text.selection import MARKER
+
+CONTEXT_TOKENS = 512
+LEAST_REACH = 24
+"""However many holes there are, so many tokens are read on each side of each."""
+LENGTHS = (1, 2, 3, 4, 6, 8)
+TOGETHER = Policy(together=True)
+
+
+def fill(job: Job, texts: Sequence[str]) -> Work[list[str]]:
+    """Return the fill of each gap between the texts, which make up the selection."""
+    decode = _with_beams if job.model.end_predictor else _at_chosen_lengths
+    return decode(job, _Sheet(job, texts))
+
+
+class _Sheet:
+    """The holes and the text between them, as one canvas. Text far from any hole is left out."""
+
+    def __init__(self, job: Job, texts: Sequence[str]) -> None:
+        vocabulary, self._job = job.model.vocabulary, job
+        reach = max(LEAST_REACH, CONTEXT_TOKENS // (2 * len(texts)))
+        texts = [job.prefix + texts[0], *texts[1:-1], texts[-1] + job.suffix]
+        self.places = [
+            Place("".join(texts[:index]), "".join(texts[index:]), job.language)
+            for index in range(1, len(texts))
+        ]
+        self.holes: list[Hole] = []
+        before = texts[0][-4 * CONTEXT_TOKENS :]
+        for text in texts[1:]:
+            self.holes.append(Hole.between(vocabulary, before, text, 10**6))
+            before = vocabulary.spell(self.holes[-1].suffix).decode(errors="replace")
+        self._between = [
+            ids if len(ids := hole.prefix) <= 2 * reach else ids[:reach] + ids[-reach:]
+            for hole in self.holes[1:]
+        ]
+        self.canvases: list[HealingCanvas] = []
+        self.finished: dict[int, str] = {}
+
+    def prefill(self, canvases: Sequence[HealingCanvas]) -> None:
+        self.canvases = list(canvases)
+        before, after = self.holes[0].prefix, self.holes[-1].suffix
+        self._context = self._job.prefill(
+            before[-CONTEXT_TOKENS // 2 :], after[: CONTEXT_TOKENS // 4], self._slots()
+        )
+
+    def __call__(self, _: Sequence[Slots]) -> Tensor:
+        """Predict the masks of all the unfinished holes, which are the canvases asked about."""
+        return self._context([self._slots()])
+
+    def _slots(self) -> list[int | None]:
+        slots: list[int | None] = []
+        for index, canvas in enumerate(self.canvases):
+            slots += self._between[index - 1] if index else []
+            done = index in self.finished
+            slots += canvas.hole.tokenise(self.finished[index]) if done else canvas.slots
+        return slots
+
+
+def _with_beams(job: Job, sheet: _Sheet) -> Work[list[str]]:
+    """Decode one beam in each hole, until it ends."""
+    request = Request(prefix="", suffix="", lines="one", effort=job.effort)
+    decoders = [
+        BlockBeamSearch(Query.at(request, place, hole, MARKER), job.model)
+        for place, hole in zip(sheet.places, sheet.holes, strict=True)
+    ]
+    beams = [decoder.canvases[0] for decoder in decoders]
+    sheet.prefill(beams)
+    for advanced in unmask(sheet, beams, TOGETHER, decoders[0].allowed):
+        for index, (decoder, beam) in enumerate(zip(decoders, beams, strict=True)):
+            if beam in advanced and decoder.finish(beam):
+                if decoder.truncated:
+                    raise MezzoError(f"the fill of hole {index + 1} did not end; type more of it")
+                beam.stopped = True
+                sheet.finished[index] = min(decoder.support, key=sheet.places[index].unmatched)
+        yield len(sheet.finished) / len(beams)
+    return [sheet.finished[index] for index in range(len(beams))]
+
+
+def _at_chosen_lengths(job: Job, sheet: _Sheet) -> Work[list[str]]:
+    """Give each hole the length at which a first pass is surest, allowing for short ones' ease."""
+    writable = job.model.vocabulary.writable & ~job.model.vocabulary.line_feeds
+    best = [(0.0, 0)] * len(sheet.holes)
+    for number, length in enumerate(LENGTHS):
+        sizes = [length + max(0, h.edge_tokens - 1) for h in sheet.holes]
+        canvases = [hole.canvas(size) for hole, size in zip(sheet.holes, sizes, strict=True)]
+        sheet.canvases = canvases
+        if not number:
+            sheet.prefill(canvases)
+        next(unmask(sheet, canvases, Policy(steps=1), writable))
+        # The bias of confidence by length, as fitted in arXiv 2602.00476.
+        bias = math.exp(-1.77 * length) + 0.56 * math.exp(-0.06 * length) + 0.24
+        for index, canvas in enumerate(canvases):
+            merit = canvas.first_pass_probability / bias if canvas.fill() else 0
+            best[index] = max(best[index], (merit, sizes[index]))
+        yield number / len(LENGTHS) / 2
+
+    sheet.canvases = [hole.canvas(size) for hole, (_, size) in zip(sheet.holes, best, strict=True)]
+    masks = sum(size for _, size in best)
+    for _ in unmask(sheet, sheet.canvases, TOGETHER, writable):
+        if any(canvas.stopped for canvas in sheet.canvases):
+            break
+        yield 1 - sum(len(canvas.masks) for canvas in sheet.canvases) / masks / 2
+    fills = []
+    for number, (place, canvas) in enumerate(zip(sheet.places, sheet.canvases, strict=True), 1):
+        if (text := canvas.fill()) is None:
+            raise MezzoError(f"no fill was found for hole {number}; type more of it")
+        fills.append(place.fit(text, "one"))
+    return fills

@@ -1,0 +1,150 @@
+"""Repair: find the words that the context contradicts, and change those that it clearly does."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from diffusion.ranking.scoring import score_tokens
+from diffusion.tasks.job import Job, Outcome, Work, within
+from diffusion.tasks.passage import Passage
+from diffusion.tasks.repair_guards import Swap, is_habit
+from diffusion.tasks.repair_proposals import Hints, model_proposals, parser_hints
+
+SUSPECTS = {"low": 4, "medium": 6, "high": 8}
+"""How many words in each part are looked into."""
+HINTED, PROPOSALS = 3, 4
+DELETION_COST = 6.0
+"""Shorter text is always likelier."""
+SYNTAX_GAIN = 6.0
+"""For a change that removes a syntax error."""
+
+Made = Mapping[range, Sequence[int]]
+
+
+@dataclass(frozen=True)
+class Change:
+    word: range
+    tokens: list[int]
+    gain: float
+
+
+def repair(job: Job, least_probability: float) -> Work[Outcome]:
+    """A replacement must be at least this likely, unless it mends the syntax."""
+    passage = Passage(job, prose=False)
+    parts, error = passage.parts(), job.syntax.first_error(job.text)
+    made: dict[range, Sequence[int]] = {}
+    for number, (part, words) in enumerate(parts):
+        hints = yield from within(parser_hints(job, passage, words, error), number / len(parts), 0)
+        work = _mend(job, passage, part, words, hints, made, math.log(least_probability))
+        made |= yield from within(work, number / len(parts), 1 / len(parts))
+    text = passage.text_with(made) if made else None
+    return Outcome([] if text is None else [text])
+
+
+def _mend(
+    job: Job,
+    passage: Passage,
+    part: range,
+    words: list[range],
+    hints: Hints,
+    made: Made,
+    least_log_probability: float,
+) -> Work[Made]:
+    """Return the changes that were made before this part, and those in it."""
+    reading = _Reading(job, passage, part, made, least_log_probability)
+    suspicions = yield from within(passage.suspicions(reading.context, part, words), 0, 0.6)
+    ranked = sorted(words, key=lambda word: -suspicions[word])
+    hinted = [word for word in ranked if word in hints][:HINTED]
+    unusual = [word for word in ranked if not is_habit(job, passage, word)]
+    suspects = list(dict.fromkeys(hinted + unusual[: SUSPECTS[job.effort]]))
+    work = within(reading.changes(suspects, {word: hints[word] for word in hinted}), 0.6, 0.35)
+    while changes := (yield from work):
+        best = max(changes, key=lambda change: change.gain)
+        made = {**made, best.word: best.tokens}
+        if not (suspects := [each.word for each in changes if _apart(each.word, best.word)]):
+            break
+        # One fault casts doubt on other words too, so those are judged again once it is mended.
+        reading = _Reading(job, passage, part, made, least_log_probability)
+        work = within(reading.changes(suspects, hints), 0.95, 0)
+    return made
+
+
+class _Reading:
+    """A part with the changes so far, read once. Each word is masked in a window of its own."""
+
+    def __init__(
+        self, job: Job, passage: Passage, part: range, made: Made, least_log_probability: float
+    ) -> None:
+        self._job, self._passage, self._part, self._made = job, passage, part, made
+        self._least_log_probability = least_log_probability
+        self._calibration = job.model.calibration.revision
+        self._own = sorted((word for word in made if word.start in part), key=lambda w: -w.start)
+        slots = passage.slots(part, [])
+        for word in self._own:
+            slots[word.start - part.start : word.stop - part.start] = made[word]
+        self.context = passage.prefill(part, slots)
+
+    def changes(self, suspects: Sequence[range], hints: Hints) -> Work[list[Change]]:
+        """Return the best change for each suspect word that has a clear one."""
+        found = []
+        for number, word in enumerate(suspects):
+            yield (done := number / len(suspects))
+            if all(_apart(word, other) for other in self._made):
+                found.append((yield from within(self._best(word, hints.get(word, [])), done, 0)))
+        return [
+            change for change in found if change and change.gain >= self._calibration.repair_gain
+        ]
+
+    def _best(self, word: range, hints: list[list[int]]) -> Work[Change | None]:
+        passage, window = self._passage, self._passage.around(word.start, word.stop)
+        grown = sum(len(self._made[w]) - len(w) for w in self._own if w.start < word.start)
+        start = window.start + grown - self._part.start
+        denoise = self.context.within(start, start + len(window), self._job.stop)
+        left, right = passage.ids[window.start : word.start], passage.ids[word.stop : window.stop]
+        written = passage.ids[word.start : word.stop]
+        if (
+            not hints
+            and passage.masked_doubts(denoise, window, [word])[word] < self._calibration.suspect_gap
+        ):
+            return None
+
+        proposals = model_proposals(self._job, denoise, left, written, right)
+        bonuses = yield from self._bonuses(word, proposals + [(each, -math.inf) for each in hints])
+        if not (chosen := sorted(bonuses, key=lambda each: -bonuses[each])[:PROPOSALS]):
+            return None
+        before, *after = score_tokens(denoise, [[*left, *x, *right] for x in [written, *chosen]])
+        found = (
+            Change(word, list(tokens), score - before + bonuses[tokens])
+            for tokens, score in zip(chosen, after, strict=True)
+        )
+        return max(found, key=lambda change: change.gain)
+
+    def _bonuses(
+        self, word: range, proposals: Sequence[tuple[list[int], float]]
+    ) -> Work[dict[tuple[int, ...], float]]:
+        """Keep the proposals that are safe to make, each with what it gains besides its score."""
+        passage, count = self._passage, self._job.syntax.errors
+        errors, bonuses = count(passage.text_with(self._made) or self._job.text), {}
+        for tokens, log_probability in proposals:
+            swap = Swap(passage, self._part, word, tokens)
+            hopeless = log_probability < self._least_log_probability and (swap.lost or not errors)
+            if hopeless or swap.is_rash:
+                continue
+            # A parse of the whole selection can take as long as a pass.
+            yield 0
+            text = passage.text_with({**self._made, word: tokens})
+            if text is None or count(text) > errors:
+                continue
+            parses = count(text) < errors
+            # A parser stumbles on macros and on new syntax, so it may not argue a word away.
+            if parses and not swap.lost:
+                bonuses[tuple(tokens)] = SYNTAX_GAIN
+            elif log_probability >= self._least_log_probability and (
+                parses or not swap.drops_a_word
+            ):
+                bonuses[tuple(tokens)] = 0.0 if tokens else -DELETION_COST
+        return bonuses
+
+
+def _apart(one: range, other: range) -> bool:
+    return one.start > other.stop + 3 or other.start > one.stop + 3

@@ -1,0 +1,337 @@
+"""The checks that stand between the model and the user's code.
+
+Each compares the new text with the old in the same surroundings, so that a fault which is there
+already, or which the parser only imagines, counts against neither.
+"""
+
+import re
+import warnings
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import pairwise
+
+from diffusion.text.languages import UNKNOWN, Language, language_of
+from diffusion.text.lexer import Scan, prose_spans
+from diffusion.text.outline import Effect, Outline
+from diffusion.text.predefined import predefined
+from diffusion.text.syntax import Syntax
+
+SYNTAX_ERROR = "adds a syntax error"
+MOVES_CODE = "moves the code after it into another function, a string or a comment"
+UNREACHABLE = "adds code that can never run"
+LOST_DEFINITION = "no longer defines a name that later code uses"
+UNKNOWN_NAME = "uses a name that is not defined"
+LOST_RESULT = "does not return or yield where the original does"
+LOST_CODE = "drops much of the code"
+LOST_INPUT = "ignores a value that the original uses"
+LOST_PROSE = "drops comments or the text of strings"
+TOO_DEEP = "is nested too deeply to be checked"
+LOST_EFFECT = {
+    "call": "drops a call",
+    "assignment": "drops an assignment",
+    "definition": "drops a definition",
+    "entry": "drops an item, a field or a parameter",
+    "loop": "drops a loop",
+    "condition": "drops a condition",
+    "jump": "drops an early exit",
+    "guard": "drops error handling, a clean-up or a wait",
+}
+
+LEAST_SHARE, LEAST_SHARE_UNPARSED = 0.5, 0.7
+"""Of its tokens, a rewrite keeps so many. Where nothing else can be known, it keeps more."""
+FEW_TOKENS, FEW_WORDS = 6, 4
+"""A loss of less code, or of less prose, is not much, whatever its share."""
+
+_NAME = r"[^\W\d]\w*"
+_ITERATING = re.compile(
+    r"sum|min|max|any|all|map|filter|reduce|fold|join|sort(ed)?|extend|count|fromkeys|for_?[eE]ach"
+    r"|find\w*|some|every|includes|contains|collect|accumulate|copy|mem(cpy|set)"
+)
+_REMOVING = re.compile(
+    r"\b(remov\w+|delet\w+|drop|without|instead|replac\w+|inline|renam\w+|no|rid)\b"
+)
+_KEEPING = re.compile(r"\b(keep\w*|preserv\w+|leave|not|don.t|never|but)\b.*")
+_FILLERS = re.compile(r"an?|the|it|its|use|using|to|of|on|by|be|that|this|instead")
+_CALLED = {
+    "loop": "loop for while",
+    "condition": "if else condition check branch guard case",
+    "guard": "try except catch handling handler assertion",
+}
+# These find, in any language, what a grammar would find better.
+_EXIT = re.compile(r"[ \t]*(return|raise|throw|break|continue)\b(?!.*\b(if|unless)\b)")
+_RUNS_ON = re.compile(r"[-+*/,.=&|?:\\(\[{]\s*$|\bdo\b")
+_ENDS_BLOCK = re.compile(r"\s*([^\w\s$@]|(case|default|else|elsif|end|when|rescue|ensure)\b|\w+:)")
+_DEFINITION = re.compile(
+    rf"\b(?:def|fun|func|function|fn|sub|class|let|var|val|const|local|for|as)\s+\$?({_NAME})"
+    rf"|(?<![.\w])({_NAME})(?=\s*(?::?=(?![=~])|<-|=>|->\s|\||in\b))"
+)
+_SIGNS_OF = {
+    "call": r"\w[!?]?\(",
+    "assignment": r"(?<![=!<>])=(?![=>~])|<-|\+\+",
+    "loop": r"\b(for|foreach|while|until|loop|each)\b",
+    "condition": r"\b(if|elif|elsif|unless|when|case)\b",
+    "jump": r"\b(raise|throw|break|continue)\b",
+}
+
+
+class Checks:
+    """Judges what might replace a selection. All text is clean, with LF line ends."""
+
+    def __init__(
+        self, language: str | None, prefix: str, text: str, suffix: str, instruction: str = ""
+    ) -> None:
+        self._language, self._prefix, self._suffix = language_of(language), prefix, suffix
+        self._syntax = Syntax(language, prefix, suffix)
+        self._predefined = predefined(self._language)
+        self._instruction = _Instruction(instruction)
+        outline = self._language.grammar and Outline.around(self._language, prefix, text, suffix)
+        self._old = _Version(self._language, prefix, text, suffix, outline or None)
+
+    def of_rewrite(self, text: str) -> str | None:
+        """Return the first check that the text fails, as words that follow "it"."""
+        return self._first(text, self._breaks, self._loses_a_variable, self._drops)
+
+    def of_repair(self, text: str) -> str | None:
+        """A repair changes single words, and may well take a wrong call or assignment away."""
+        return self._first(text, self._breaks)
+
+    def _first(self, text: str, *checks: Callable[["_Version"], str | None]) -> str | None:
+        outline = self._old.outline
+        if outline:
+            outline = Outline(self._language, outline.sides[0], text, outline.sides[1])
+        new = _Version(self._language, self._prefix, text, self._suffix, outline)
+        try:
+            return next(filter(None, (check(new) for check in checks)), None)
+        except RecursionError:
+            return TOO_DEEP
+
+    def _breaks(self, new: "_Version") -> str | None:
+        if self._language.prose:
+            return None
+        old = self._old
+        if self._syntax.errors(new.text) > self._syntax.errors(old.text):
+            return SYNTAX_ERROR
+        if new.unpaired > old.unpaired or (old.compiles and not new.compiles):
+            return SYNTAX_ERROR
+        if len(new.after.split()) < len(old.after.split()) and not old.unpaired:
+            return MOVES_CODE
+        if new.dead_lines > old.dead_lines:
+            return UNREACHABLE
+        if old.outline and new.outline and old.outline.is_sound:
+            if new.outline.errors > old.outline.errors:
+                return SYNTAX_ERROR
+            if new.outline.unreachable > old.outline.unreachable:
+                return UNREACHABLE
+            if new.outline.nesting != old.outline.nesting:
+                return MOVES_CODE
+        return self._loses_its_result(new) or self._lacks_a_name(new)
+
+    def _loses_its_result(self, new: "_Version") -> str | None:
+        old, asked = self._old, self._instruction.has
+        if old.yields != new.yields:
+            return None if asked("yield generator") else LOST_RESULT
+        if old.outline and new.outline and old.outline.is_sound:
+            if new.outline.functions_that_end < old.outline.functions_that_end:
+                return LOST_RESULT
+            throws_instead = new.outline.throws and asked("raise throw error exception")
+            lost = old.outline.returns and not new.outline.returns and not throws_instead
+        else:
+            lost = old.count(r"\breturn\b") > new.count(r"\breturn\b")
+        return LOST_RESULT if lost else None
+
+    def _lacks_a_name(self, new: "_Version") -> str | None:
+        old = self._old
+        known = self._predefined | self._instruction.names
+        around = _names(self._prefix + " " + self._suffix)
+        if old.outline and new.outline:
+            lacking = set(new.outline.undefined - old.outline.undefined)
+            if old.outline.is_sound and lacking & (old.outline.defined - self._predefined):
+                return LOST_DEFINITION
+            # Beyond what was parsed, and in what the parser stumbled on, any word may be defined.
+            known |= around - _names(" ".join(old.outline.sides)) | set(old.outline.undefined)
+            known |= set() if old.outline.is_sound else around | _names(old.text)
+            unknown = lacking & new.outline.mentioned
+        elif self._language is UNKNOWN:
+            return None
+        else:
+            unknown = _names(re.sub(r"(\.|->|::)\w+", "", new.code)) - new.defined
+            known |= around | _names(old.text)
+        own = set(re.findall(r"\b(?:self|this)(?:\.|->)(\w+)\b(?!\s*=[^=])", new.code))
+        own -= around | _names(old.text) | new.defined | self._instruction.names
+        return UNKNOWN_NAME if unknown - known or own else None
+
+    def _loses_a_variable(self, new: "_Version") -> str | None:
+        """A name that is set earlier too would still exist, but with another value."""
+        old = self._old
+        if old.outline and new.outline and old.outline.is_sound:
+            assigned = {each.owner for each in new.outline.effects if each.kind == "assignment"}
+            lost = old.outline.provided - new.outline.defined - assigned
+        else:
+            lost = (old.defined - new.defined) & _names(old.after + " " + new.code)
+        return LOST_DEFINITION if lost and not self._language.prose else None
+
+    def _drops(self, new: "_Version") -> str | None:
+        old, removes = self._old, self._instruction.removes
+        if old.outline and new.outline and old.outline.is_sound:
+            folded = self._is_folded(old.outline, new.outline)
+            lost = self._lost_effects(old.outline, new.outline, folded)
+            if unasked := [each for each in lost if not self._is_asked_away(each)]:
+                return LOST_EFFECT[unasked[0].kind]
+            # What goes with a call or a loop that was asked away cannot be held against it.
+            if lost:
+                return None
+            ignored = old.outline.read - new.outline.mentioned - self._predefined
+            if new.size < old.size and not all(map(removes, ignored)):
+                return LOST_INPUT
+            least = 0 if folded else LEAST_SHARE
+        else:
+            for kind, signs in _SIGNS_OF.items() if not self._language.prose else ():
+                if new.count(signs) < old.count(signs):
+                    return LOST_EFFECT[kind]
+            if new.lines < old.lines and not self._language.prose:
+                return LOST_CODE
+            least = LEAST_SHARE_UNPARSED
+        if new.size < least * old.size and old.size - new.size >= FEW_TOKENS:
+            return LOST_CODE
+        lost_words = old.prose_words - new.prose_words
+        much = lost_words >= FEW_WORDS and new.prose_words < LEAST_SHARE * old.prose_words
+        named = self._instruction.has("comment docstring message text")
+        return LOST_PROSE if much and not named else None
+
+    def _is_folded(self, old: Outline, new: Outline) -> bool:
+        """Tell whether a comprehension or a fitting call has come to do what statements did."""
+        return new.comprehensions > old.comprehensions or any(
+            _ITERATING.fullmatch(name) or self._instruction.has(name)
+            for name in new.applied - old.applied
+        )
+
+    def _lost_effects(self, old: Outline, new: Outline, folded: bool) -> list[Effect]:
+        """List the old effects that are neither kept nor replaced."""
+        gained, lost = new.effects - old.effects, []
+        for effect in (old.effects - new.effects).elements():
+            inner = effect.kind in ("loop", "condition", "entry") or effect.name in (
+                "break",
+                "continue",
+            )
+            if folded and (inner or effect.owner in old.created):
+                continue
+            if effect.for_value and not effect.owner and effect.name in self._predefined:
+                continue
+            heirs = (each for each in +gained if self._replaces(each, effect, old, new))
+            if heir := next(heirs, None):
+                gained[heir] -= 1
+            else:
+                lost.append(effect)
+        return lost
+
+    def _replaces(self, heir: Effect, effect: Effect, old: Outline, new: Outline) -> bool:
+        renamed = effect.owner in old.created and heir.owner in new.created
+        same_owner = renamed or (bool(effect.owner) and heir.owner == effect.owner)
+        if heir.kind != effect.kind:
+            return renamed
+        if effect.kind == "entry":
+            return True
+        if effect.kind == "call" and (effect.for_value or same_owner):
+            return True
+        mends_a_typo = get_close_matches(effect.name, [heir.name], cutoff=0.75)
+        # A statement that is run for its effect gives way only to another, run as often.
+        alike = not heir.for_value and new.effects[Effect("loop")] >= old.effects[Effect("loop")]
+        asked = alike and self._instruction.has(f"{heir.name} {heir.owner}")
+        return renamed or bool(mends_a_typo) or (asked and effect.kind in ("call", "jump"))
+
+    def _is_asked_away(self, effect: Effect) -> bool:
+        return self._instruction.removes(
+            f"{effect.name} {effect.owner} {_CALLED.get(effect.kind, '')}"
+        )
+
+
+class _Instruction:
+    """Only an instruction's words are read: what it names, and what it asks to be rid of."""
+
+    def __init__(self, text: str) -> None:
+        self.names = {name for name in _names(text) if not _FILLERS.fullmatch(name)}
+        clauses = (_KEEPING.sub("", each) for each in re.split(r"[,;]|\.\s", text.lower()))
+        self._unwanted = _names(" ".join(filter(_REMOVING.search, clauses)))
+
+    def has(self, names: str) -> bool:
+        return _any_alike(names, self.names)
+
+    def removes(self, names: str) -> bool:
+        return _any_alike(names, self._unwanted)
+
+
+def _any_alike(names: str, words: Iterable[str]) -> bool:
+    """Match whatever the case and the ending, so that "logging" names `logger` and `log`."""
+    stems = {_stem(word) for word in words if not _FILLERS.fullmatch(word)}
+    return any(_stem(name) in stems for name in names.split())
+
+
+def _stem(word: str) -> str:
+    return re.sub(r"(?<=\w{3})((?<=g)g)?(ing|ed|er|e)?s?$", "", word.lower(), count=1)
+
+
+class _Version:
+    """The old text or a new one in its place, as a lexer and, if there is one, a parser see it."""
+
+    def __init__(
+        self, language: Language, prefix: str, text: str, suffix: str, outline: Outline | None
+    ) -> None:
+        self.text, self.outline, self._language = text, outline, language
+        self._whole = whole = prefix + text + suffix
+        # Each string or comment becomes a sign, and the spaces that keep all offsets as they are.
+        pieces, done = [], 0
+        for start, end in prose_spans(language.name, whole):
+            pieces += [whole[done:start], "§".ljust(end - start)]
+            done = end
+        self._bare = "".join(pieces) + whole[done:]
+        self.code = self._bare[len(prefix) : len(prefix) + len(text)]
+        self.after = self._bare[len(prefix) + len(text) :]
+        self.size = self.count(r"\w+|[^\s§]")
+        self.lines = self.count(r"(?m)^.*\w")
+        self.prose_words = len(re.findall(r"\w+", text)) - self.count(r"\w+")
+        self.defined = {"".join(found) for found in _DEFINITION.findall(self.code)}
+
+    def count(self, pattern: str) -> int:
+        return len(re.findall(pattern, self.code))
+
+    @property
+    def yields(self) -> bool:
+        return self.outline.yields if self.outline else bool(self.count(r"\byield\b"))
+
+    @cached_property
+    def unpaired(self) -> int:
+        scan = Scan(self._language, self._whole + "\n")
+        return len(scan.surplus) + sum(not each.loose for each in [*scan.open, *scan.abandoned])
+
+    @cached_property
+    def compiles(self) -> bool:
+        """Python's own compiler is at hand, and is stricter than its grammar. Nothing is run."""
+        if self._language.name != "python":
+            return False
+        # A warning would put source code into the log.
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                compile(self._whole, "", "exec", dont_inherit=True)
+            except (SyntaxError, ValueError, RecursionError, MemoryError):
+                return False
+        return True
+
+    @cached_property
+    def dead_lines(self) -> int:
+        """Count the lines that follow an exit at its own indentation."""
+        lines = [line for line in self._bare.split("\n") if line.strip("§ \t")]
+        return sum(
+            _indent(line) == _indent(following)
+            and not (_RUNS_ON.search(line) or _ENDS_BLOCK.match(following))
+            for line, following in pairwise(lines)
+            if _EXIT.match(line)
+        )
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _names(text: str) -> set[str]:
+    return set(re.findall(rf"\b{_NAME}", text))

@@ -1,0 +1,83 @@
+"""The engine with real weights."""
+
+from dataclasses import replace
+
+import pytest
+from harness import ADD_ALL
+
+from diffusion.api import Reply, Request
+from diffusion.engine import Engine
+from diffusion.errors import MezzoError
+
+
+def request(text, **options):
+    prefix, suffix = text.split("▮")
+    return Request(prefix=prefix, suffix=suffix, **{"language": "python", **options})
+
+
+@pytest.mark.parametrize("name", ["total", "acc", "result", "running_sum", "zq"])
+def test_the_suffix_tells_the_name(engine, name):
+    assert engine.answer(request(ADD_ALL.replace("total", name))).fill == f"{name} = 0"
+
+
+@pytest.mark.parametrize(
+    ("text", "fill"),
+    [
+        ("def show(xs):\n    for i, x in enumera▮\n        print(i, x)\n", "te(xs):"),
+        ("def add(a, b):\n    total = a + b\n    re▮rn total\n", "tu"),
+        ("def area(width, height):\n    return width * height\n\narea(wid▮, height)\n", "th"),
+        ("def mean(values):\n    return sum(values) / len(▮)\n", "values"),
+        ("import os▮\nimport sys\n\nprint(os.getcwd(), sys.argv)\n", ""),
+        ("def double(x):\n    return x * 2\n\nprint(double(3)▮)\n", ""),
+        (ADD_ALL.replace("    ", "\t"), "total = 0"),
+        (ADD_ALL.replace("    ▮", "▮"), "    total = 0"),
+        ('MASK = "[MASK] [SEP] |||IP_ADDRESS|||"\n\n' + ADD_ALL, "total = 0"),
+    ],
+)
+def test_fills(engine, text, fill):
+    assert engine.answer(request(text)).fill == fill
+
+
+def test_several_lines_come_where_the_syntax_needs_them(engine):
+    text = (
+        "def first(xs):\n    if not xs:\n        return None\n    return xs[0]\n\n\n"
+        "def last(xs):\n    ▮\n    return xs[-1]\n"
+    )
+    assert engine.answer(request(text)).fill == "if not xs:\n        return None"
+    assert "\n" not in engine.answer(request(text, lines="one")).fill
+
+
+def test_a_file_as_windows_saves_it_gives_the_same_candidates(engine):
+    saved = "\ufeff" + ADD_ALL.replace("\n", "\r\n")
+    clean = engine.answer(request(ADD_ALL, effort="low"))
+    assert engine.answer(request(saved, effort="low")).candidates == clean.candidates
+    assert sum(candidate.score for candidate in clean.candidates) == pytest.approx(1, abs=1e-4)
+    assert clean.fill.startswith(clean.lead)
+
+
+def test_exact_recomputation_gives_the_same_fill(engine):
+    exact = Engine(replace(engine.model, frozen=False))
+    assert exact.answer(request(ADD_ALL, effort="low")).fill == "total = 0"
+
+
+def test_an_automatic_request_keeps_quiet_where_anything_could_follow(engine):
+    reply = engine.answer(request("name = ▮\n", automatic=True))
+    assert reply.fill == "" != reply.candidates[0].text
+    sure = engine.answer(request(ADD_ALL, automatic=True)).fill
+    assert sure in ("total =", "total = 0")
+
+
+def test_steps_and_seconds_bound_the_passes(engine):
+    # The first pass reads the context too, and one more examines the fills unless the time is up.
+    assert engine.answer(request(ADD_ALL, steps=2)).passes in (2, 3)
+    assert engine.answer(request(ADD_ALL, seconds=1e-6)).passes == 1
+
+
+def test_a_forced_length_counts_the_held_tokens(engine):
+    assert engine.length_of(request(ADD_ALL), "total = 0") == 4
+    *canvases, reply = engine.steps(request(ADD_ALL, length=4))
+    assert {len(canvas.slots) for step in canvases for canvas in step} == {4}
+    assert isinstance(reply, Reply)
+    assert [candidate.text for candidate in reply.candidates] == ["total = 0"]
+    with pytest.raises(MezzoError, match="length of 1"):
+        engine.answer(request("x = enumera▮(y)\n", length=1))
