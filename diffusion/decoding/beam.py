@@ -23,7 +23,7 @@ class Beam(HealingCanvas):
 
     conventions: Conventions = field(kw_only=True)
     shortest: int = field(kw_only=True)
-    """Until it has so many bytes besides space, it takes only the `early_tokens`."""
+    """Until the fill has this many non-space bytes it may not end, and takes `early_tokens`."""
     early_tokens: Tensor = field(kw_only=True)
     anchored = True
 
@@ -69,7 +69,7 @@ class Beam(HealingCanvas):
         self.slots[start:] = [*ahead, self.conventions.open_mask, *right_edge]
 
     def forks(self, line_feeds: Tensor | None) -> Iterator["Beam"]:
-        """Give the last pass's first slot to each runner-up, and end before each line feed."""
+        """Fork for each runner-up at the last pass's first position, and to end at a line feed."""
         end_token = self.conventions.end_token
         earlier = sum(commit.step < self.commits[-1].step for commit in self.commits)
         for index, commit in enumerate(self.commits[earlier:], earlier):

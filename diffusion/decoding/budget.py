@@ -39,5 +39,5 @@ _BUDGETS = (
 
 
 def budget_for(request: Request) -> Budget:
-    """Nobody waits for an automatic answer, so it gets the budget of the next lower effort."""
+    """Ghost text must be quick, so an automatic request gets the next lower budget."""
     return _BUDGETS[("low", "medium", "high").index(request.effort) + (not request.automatic)]

@@ -131,6 +131,6 @@ class Files:
             return tensor
 
     def fingerprint(self) -> str:
-        """Digest one row of one product, rounded so that a half-size copy has the same."""
+        """Hash one row of one weight matrix, rounded to bfloat16 so that a 16-bit copy matches."""
         row = self.tensor(max(self._matrices))[0].to(torch.bfloat16).float()
         return hashlib.sha256(row.numpy().tobytes()).hexdigest()[:16]

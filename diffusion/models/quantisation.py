@@ -12,7 +12,7 @@ from diffusion.models.kernels import Linear, packed_int8
 
 MIXED_CHANNELS = 64
 WEIGHT_LEVELS = 63
-"""With seven bits, AVX2's sums of two products cannot overflow their sixteen."""
+"""Weights use 7 bits, because AVX2 adds pairs of products in 16 bits, which 8 would overflow."""
 CACHED_ROWS = 128
 """So many of a weight's rows stay in the cache while they are converted."""
 

@@ -26,10 +26,10 @@ TOGETHER = Policy(together=True)
 def fill(job: Job, texts: Sequence[str]) -> Work[list[str]]:
     """Return the fill of each gap between the texts, which make up the selection."""
     decode = _with_beams if job.model.end_predictor else _at_chosen_lengths
-    return decode(job, _Sheet(job, texts))
+    return decode(job, _JointCanvas(job, texts))
 
 
-class _Sheet:
+class _JointCanvas:
     """The holes and the text between them, as one canvas. Text far from any hole is left out."""
 
     def __init__(self, job: Job, texts: Sequence[str]) -> None:
@@ -72,37 +72,37 @@ class _Sheet:
         return slots
 
 
-def _with_beams(job: Job, sheet: _Sheet) -> Work[list[str]]:
+def _with_beams(job: Job, joint: _JointCanvas) -> Work[list[str]]:
     """Decode one beam in each hole, until it ends."""
     request = Request(prefix="", suffix="", lines="one", effort=job.effort)
     decoders = [
         BlockBeamSearch(Query.at(request, place, hole, MARKER), job.model)
-        for place, hole in zip(sheet.places, sheet.holes, strict=True)
+        for place, hole in zip(joint.places, joint.holes, strict=True)
     ]
     beams = [decoder.canvases[0] for decoder in decoders]
-    sheet.prefill(beams)
-    for advanced in unmask(sheet, beams, TOGETHER, decoders[0].allowed):
+    joint.prefill(beams)
+    for advanced in unmask(joint, beams, TOGETHER, decoders[0].allowed):
         for index, (decoder, beam) in enumerate(zip(decoders, beams, strict=True)):
             if beam in advanced and decoder.finish(beam):
                 if decoder.truncated:
                     raise MezzoError(f"the fill of hole {index + 1} did not end; type more of it")
                 beam.stopped = True
-                sheet.finished[index] = min(decoder.support, key=sheet.places[index].unmatched)
-        yield len(sheet.finished) / len(beams)
-    return [sheet.finished[index] for index in range(len(beams))]
+                joint.finished[index] = min(decoder.support, key=joint.places[index].unmatched)
+        yield len(joint.finished) / len(beams)
+    return [joint.finished[index] for index in range(len(beams))]
 
 
-def _at_chosen_lengths(job: Job, sheet: _Sheet) -> Work[list[str]]:
+def _at_chosen_lengths(job: Job, joint: _JointCanvas) -> Work[list[str]]:
     """Give each hole the length at which a first pass is surest, allowing for short ones' ease."""
     writable = job.model.vocabulary.writable & ~job.model.vocabulary.line_feeds
-    best = [(0.0, 0)] * len(sheet.holes)
+    best = [(0.0, 0)] * len(joint.holes)
     for number, length in enumerate(LENGTHS):
-        sizes = [length + max(0, h.edge_tokens - 1) for h in sheet.holes]
-        canvases = [hole.canvas(size) for hole, size in zip(sheet.holes, sizes, strict=True)]
-        sheet.canvases = canvases
+        sizes = [length + max(0, h.edge_tokens - 1) for h in joint.holes]
+        canvases = [hole.canvas(size) for hole, size in zip(joint.holes, sizes, strict=True)]
+        joint.canvases = canvases
         if not number:
-            sheet.prefill(canvases)
-        next(unmask(sheet, canvases, Policy(steps=1), writable))
+            joint.prefill(canvases)
+        next(unmask(joint, canvases, Policy(steps=1), writable))
         # The bias of confidence by length, as fitted in arXiv 2602.00476.
         bias = math.exp(-1.77 * length) + 0.56 * math.exp(-0.06 * length) + 0.24
         for index, canvas in enumerate(canvases):
@@ -110,14 +110,14 @@ def _at_chosen_lengths(job: Job, sheet: _Sheet) -> Work[list[str]]:
             best[index] = max(best[index], (merit, sizes[index]))
         yield number / len(LENGTHS) / 2
 
-    sheet.canvases = [hole.canvas(size) for hole, (_, size) in zip(sheet.holes, best, strict=True)]
+    joint.canvases = [hole.canvas(size) for hole, (_, size) in zip(joint.holes, best, strict=True)]
     masks = sum(size for _, size in best)
-    for _ in unmask(sheet, sheet.canvases, TOGETHER, writable):
-        if any(canvas.stopped for canvas in sheet.canvases):
+    for _ in unmask(joint, joint.canvases, TOGETHER, writable):
+        if any(canvas.stopped for canvas in joint.canvases):
             break
-        yield 1 - sum(len(canvas.masks) for canvas in sheet.canvases) / masks / 2
+        yield 1 - sum(len(canvas.masks) for canvas in joint.canvases) / masks / 2
     fills = []
-    for number, (place, canvas) in enumerate(zip(sheet.places, sheet.canvases, strict=True), 1):
+    for number, (place, canvas) in enumerate(zip(joint.places, joint.canvases, strict=True), 1):
         if (text := canvas.fill()) is None:
             raise MezzoError(f"no fill was found for hole {number}; type more of it")
         fills.append(place.fit(text, "one"))

@@ -1,7 +1,7 @@
 """A selection as tokens, and how much the model doubts each of its words.
 
-A masked model does not doubt a token that it can see, so a word has to be masked to be judged. But
-one that has learned to restore tokens is least sure of the wrong ones, which says where to look.
+A masked model accepts any token that it can see, so a word must be masked to be scored. ModernBERT
+is still least confident of the wrong tokens that it sees, which says which words to mask.
 """
 
 import math

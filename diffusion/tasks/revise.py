@@ -13,7 +13,7 @@ from diffusion.tasks.job import Job, Outcome, Work
 from diffusion.tasks.repair import repair
 from diffusion.tasks.rewrite import rewrite
 from diffusion.text import edits, selection
-from diffusion.text.checks import Checks
+from diffusion.text.checks import Checks, check_fills
 
 
 def revise(
@@ -49,7 +49,10 @@ def _revise(runtime: Runtime, revision: Revision, stop: Event | None) -> Work[Re
         texts = [edits.clean(revision.selection[end:start]) for (_, end), (start, _) in ends]
         fills = yield from fill(job, texts)
         made = [Edit(start, end, text) for (start, end), text in zip(holes, fills, strict=True)]
-        alternatives, outcome = [made], Outcome(fills)
+        failed = check_fills(job.language, job.prefix, texts, fills, job.suffix)
+        alternatives, outcome = (
+            ([], Outcome([], False, [failed])) if failed else ([made], Outcome(fills))
+        )
     else:
         if revision.action == "repair":
             outcome = yield from _checked_repair(job)

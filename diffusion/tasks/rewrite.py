@@ -49,7 +49,7 @@ def rewrite(job: Job, instruction: str, strength: float) -> Work[Outcome]:
 
 
 def _instructed(job: Job, instruction: str, strength: float) -> Work[list[Draft]]:
-    """Show the instruction as a comment. It speaks for the model's first choice, and no other."""
+    """Show the instruction as a comment. Only the first draft is trusted to have followed it."""
     above, newline, line = job.prefix.rpartition("\n")
     comment = f"{indent_of(line)}{job.syntax.comment} {instruction}"
     told = replace(job, prefix=f"{above}{newline}{comment}\n{line}")
@@ -58,7 +58,7 @@ def _instructed(job: Job, instruction: str, strength: float) -> Work[list[Draft]
 
 
 def _free(job: Job, strength: float) -> Work[list[Draft]]:
-    """Written from nothing, a long line seldom gets its details back. So a repair comes first."""
+    """A line written from scratch often loses details, so a repair is offered first."""
     texts = yield from _decode(job, strength, LIKENESS)
     rearranged = texts and texts[0] != job.text and _names(texts[0]) == _names(job.text)
     mended: Sequence[str] = []

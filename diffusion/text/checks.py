@@ -6,10 +6,10 @@ already, or which the parser only imagines, counts against neither.
 
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from diffusion.text.languages import UNKNOWN, Language, language_of
 from diffusion.text.lexer import Scan, prose_spans
@@ -235,7 +235,7 @@ class Checks:
         if effect.kind == "call" and (effect.for_value or same_owner):
             return True
         mends_a_typo = get_close_matches(effect.name, [heir.name], cutoff=0.75)
-        # A statement that is run for its effect gives way only to another, run as often.
+        # A call made for its side effect may be replaced only by another, with no loop lost.
         alike = not heir.for_value and new.effects[Effect("loop")] >= old.effects[Effect("loop")]
         asked = alike and self._instruction.has(f"{heir.name} {heir.owner}")
         return renamed or bool(mends_a_typo) or (asked and effect.kind in ("call", "jump"))
@@ -244,6 +244,27 @@ class Checks:
         return self._instruction.removes(
             f"{effect.name} {effect.owner} {_CALLED.get(effect.kind, '')}"
         )
+
+
+def check_fills(
+    language: str | None, prefix: str, texts: Sequence[str], fills: Sequence[str], suffix: str
+) -> str | None:
+    """Judge the fills of the gaps between some texts.
+
+    Code with holes does not parse, so the fills are compared with a plain name in each, and nothing.
+    """
+    known, syntax = language_of(language), Syntax(language, prefix, suffix)
+
+    def faults(text: str) -> tuple[int, int, bool]:
+        version = _Version(known, prefix, text, suffix, None)
+        return syntax.errors(text), version.unpaired, not version.compiles
+
+    filled = faults("".join(chain.from_iterable(zip(texts, [*fills, ""], strict=True))))
+    for stand_in in () if known.prose else ("x", ""):
+        plain = faults(stand_in.join(texts))
+        if plain != filled and all(a <= b for a, b in zip(plain, filled, strict=True)):
+            return SYNTAX_ERROR
+    return None
 
 
 class _Instruction:
