@@ -73,7 +73,7 @@ class Conventions:
 
     @property
     def end_token(self) -> int:
-        """Return the output that ends a fill. It reuses the open mask's id, which is never drawn."""
+        """Return the output that ends a fill. It has the open mask's id, which is never drawn."""
         return self.open_mask
 
 

@@ -251,7 +251,7 @@ def check_fills(
 ) -> str | None:
     """Judge the fills of the gaps between some texts.
 
-    Code with holes does not parse, so the fills are compared with a plain name in each, and nothing.
+    Code with holes does not parse, so it is compared with a plain name in each, and nothing.
     """
     known, syntax = language_of(language), Syntax(language, prefix, suffix)
 
