@@ -114,10 +114,10 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--seed", type=int, default=0, help="of the holes (default: 0)")
 
     evaluate = command(
-        "eval", "evaluate:run", "Measure quality. All benchmarks but holes execute generated code."
+        "eval", "evaluate:run", "Measure quality. The HumanEval benchmarks execute generated code."
     )
     evaluate.add_argument(
-        "folder", help="holds the HumanEval-*Infilling.jsonl.gz files or, for holes, any code"
+        "folder", help="holds the HumanEval-*Infilling.jsonl.gz files or, for holes and typist, code"
     )
     evaluate.add_argument("--benchmark", choices=BENCHMARKS, default=BENCHMARKS[0])
     evaluate.add_argument(
@@ -143,6 +143,18 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         choices=("frozen", "exact"),
         help="read the context once, or again in every pass; give both to compare them",
+    )
+    evaluate.add_argument(
+        "--since",
+        metavar="OLD",
+        help="for typist: the older version, as a folder or a git revision",
+    )
+    evaluate.add_argument(
+        "--auto-closing",
+        nargs="+",
+        choices=("off", "on"),
+        default=("off", "on"),
+        help="for typist: whether the editor closes brackets; by default, a row for each",
     )
     evaluate.add_argument("--json", action="store_true", help="print each task's result too")
     _search_options(evaluate)
