@@ -10,51 +10,30 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from diffusion.errors import MezzoError
+from diffusion.settings.protection import Policy
 from diffusion.settings.settings import Settings
 from diffusion.text.source import Source
 from diffusion.text.syntax import has_grammar
-from mezzo.source import File, absolute
+from mezzo.source import absolute
 
 LARGEST_FILE = 1_000_000
 LARGEST_CORPUS = 500_000_000
+_UNREADABLE = "unreadable or not UTF-8"
 
 
 def gather(folders: Sequence[str], settings: Settings) -> list[Source]:
     """Read the folders' code, and say on stderr how many files were left out, and why."""
-    sources, skipped, size = [], Counter[str](), 0
-    protected: dict[Path, str] = {}
+    sources, reader = list[Source](), Reader()
     for name in folders:
-        folder = Path(name).resolve()
-        if not folder.is_dir():
-            raise MezzoError(f"{name} is not a folder; check the path")
-        policy = settings.policy([absolute(name)])
-        for file in sorted(_unignored(folder)):
-            if not (file.suffix and has_grammar(file.name) and file.is_file()):
-                continue
-            if reason := policy.path_reason(str(file)):
-                protected[file] = reason
-                continue
-            if file.stat().st_size > LARGEST_FILE:
-                skipped["over 1 MB"] += 1
-                continue
-            try:
-                source = Source(file, re.sub(r"\r\n?", "\n", File.read(file).text))
-            except MezzoError:
-                skipped["unreadable or not UTF-8"] += 1
-                continue
-            if reason := policy.text_reason(str(file), source.text):
-                protected[file] = reason
-            elif (size := size + len(source.text)) > LARGEST_CORPUS:
-                raise MezzoError("the folders hold over 500 MB of code; give fewer")
-            elif source.code_lines:
-                sources.append(source)
-    if protected and not sources:
-        file, reason = next(iter(protected.items()))
+        folder, policy = checked_folder(name), settings.policy([absolute(name)])
+        for file in sorted(unignored(folder)):
+            if file.suffix and has_grammar(file.name) and (text := reader.read(file, policy)):
+                sources.append(Source(file, text))
+    sources = [source for source in sources if source.code_lines]
+    if reader.protected and not sources:
+        file, reason = next(iter(reader.protected.items()))
         raise MezzoError(f"all the code is protected, such as {file}: {reason}")
-    skipped += Counter(protected=len(protected))
-    if skipped:
-        reasons = ", ".join(f"{count} {reason}" for reason, count in skipped.items())
-        print(f"Files left out: {reasons}.", file=sys.stderr)
+    reader.report()
     if not sources:
         raise MezzoError(
             f"no code in a known language under {', '.join(folders)}; "
@@ -63,27 +42,93 @@ def gather(folders: Sequence[str], settings: Settings) -> list[Source]:
     return sources
 
 
-def _unignored(folder: Path) -> Iterator[Path]:
+class Reader:
+    """Gives files' text with LF line ends, or None for those that it leaves out."""
+
+    def __init__(self) -> None:
+        self.protected: dict[Path, str] = {}
+        self._unfit: dict[Path, str] = {}
+        self._size = 0
+
+    def read(self, file: Path, policy: Policy) -> str | None:
+        if not self.admits(file, file.stat().st_size, policy):
+            return None
+        try:
+            return self.decode(file, file.read_bytes(), policy)
+        except OSError:
+            self._unfit[file] = _UNREADABLE
+            return None
+
+    def admits(self, file: Path, size: int, policy: Policy) -> bool:
+        """Judge a file before any of it is read."""
+        if reason := policy.path_reason(str(file)):
+            self.protected[file] = reason
+        elif size > LARGEST_FILE:
+            self._unfit[file] = "over 1 MB"
+        return not reason and size <= LARGEST_FILE
+
+    def decode(self, file: Path, content: bytes, policy: Policy) -> str | None:
+        try:
+            text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
+        except UnicodeDecodeError:
+            text = "\0"
+        if "\0" in text:
+            self._unfit[file] = _UNREADABLE
+            return None
+        if reason := policy.text_reason(str(file), text):
+            self.protected[file] = reason
+            return None
+        self._size += len(text)
+        if self._size > LARGEST_CORPUS:
+            raise MezzoError("the folders hold over 500 MB of code; give fewer")
+        return text
+
+    def report(self) -> None:
+        if skipped := Counter(self._unfit.values()) + Counter(protected=len(self.protected)):
+            reasons = ", ".join(f"{count} {reason}" for reason, count in skipped.items())
+            print(f"Files left out: {reasons}.", file=sys.stderr)
+
+
+def checked_folder(name: str) -> Path:
+    if not (folder := Path(name).resolve()).is_dir():
+        raise MezzoError(f"{name} is not a folder; check the path")
+    return folder
+
+
+def unignored(folder: Path) -> Iterator[Path]:
     """List what git would, if the folder were in a repository. A link could lead anywhere."""
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if any((each / ".git").exists() for each in (folder, *folder.parents)):
-        names = _git(folder, *listing)
+        names = git(folder, *listing)
     else:
         with tempfile.TemporaryDirectory() as empty:
-            _git(folder, "init", "--quiet", "--bare", empty)
-            names = _git(folder, f"--git-dir={empty}", "--work-tree=.", *listing)
+            git(folder, "init", "--quiet", "--bare", empty)
+            names = git(folder, f"--git-dir={empty}", "--work-tree=.", *listing)
     for path in {folder / os.fsdecode(name) for name in names.split(b"\0") if name} - {folder}:
-        if not path.is_symlink():
-            yield from _unignored(path) if path.is_dir() else [path]
+        if path.is_symlink():
+            continue
+        if path.is_dir():
+            yield from unignored(path)
+        elif path.is_file():
+            yield path
 
 
-def _git(folder: Path, *arguments: str) -> bytes:
-    # A repository's own settings could otherwise name a program to run.
+class GitError(MezzoError):
+    def __init__(self, folder: Path, reason: str) -> None:
+        super().__init__(f"git cannot list {folder} ({reason}); mend that first")
+        self.reason = reason
+
+
+def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    # A repository's own settings could otherwise name a program to run: to watch its files, or to
+    # fetch what a partial clone lacks.
     command = ["git", "-c", "core.fsmonitor=false", *arguments]
+    offline = os.environ | {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
     try:
-        return subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
+        return subprocess.run(
+            command, cwd=folder, env=offline, input=stdin, capture_output=True, check=True
+        ).stdout
     except FileNotFoundError:
         raise MezzoError("git is needed to tell which files are ignored; install it") from None
     except subprocess.CalledProcessError as error:
-        reason = error.stderr.decode(errors="replace").partition("\n")[0]
-        raise MezzoError(f"git cannot list {folder} ({reason}); mend that first") from None
+        raise GitError(folder, error.stderr.decode(errors="replace").partition("\n")[0]) from None

@@ -13,16 +13,25 @@ from typing import Any
 
 from tqdm import tqdm
 
-from diffusion.evaluation import execution, holes, humaneval
+from diffusion.errors import MezzoError
+from diffusion.evaluation import execution, holes, humaneval, typist_scores
 from diffusion.evaluation.names import REVISIONS
 from diffusion.settings.settings import Settings
 from mezzo import corpus, engines, options
 
 Task = holes.Cut | humaneval.Task
+Rows = dict[str, dict[str, float | None]]
 
 
 def run(arguments: Namespace) -> int:
     settings, benchmark = options.settings(arguments), arguments.benchmark
+    if benchmark == "typist":
+        from mezzo import typist
+
+        heading, results = typist.measure(arguments, settings)
+        return report(heading, typist_scores.rows(results), results, arguments.json)
+    if arguments.since is not None:
+        raise MezzoError("--since is for the typist; add --benchmark typist")
     automatic = benchmark == "holes" and not arguments.explicit
     template = options.request(
         arguments, settings, prefix="", suffix="", language="python", seed=0, automatic=automatic
@@ -56,7 +65,14 @@ def run(arguments: Namespace) -> int:
         "benchmark": benchmark,
         "context": " and ".join(contexts),
     }
-    if arguments.json:
+    return report(heading, rows, results, arguments.json)
+
+
+def report(
+    heading: dict[str, str], rows: Rows, results: Sequence[dict[str, Any]], as_json: bool
+) -> int:
+    """Print the scores and the causes of any failures, and return the exit status."""
+    if as_json:
         print(json.dumps({**heading, "rows": rows, "results": results}, indent=2))
     else:
         print("\n".join(f"{name:10}{value}" for name, value in heading.items()))
@@ -101,9 +117,10 @@ def _summary(results: Sequence[dict[str, Any]]) -> dict[str, float | None]:
     }
 
 
-def _print_table(rows: dict[str, dict[str, float | None]]) -> None:
+def _print_table(rows: Rows) -> None:
+    width = max(26, *(len(name) + 2 for name in rows))
     for number, (name, row) in enumerate(rows.items()):
         if not number:
-            print(f"\n{'':26}" + "  ".join(row))
+            print(f"\n{'':{width}}" + "  ".join(row))
         cells = (f"{'-' if value is None else value:>{len(key)}}" for key, value in row.items())
-        print(f"{name:26}" + "  ".join(cells))
+        print(f"{name:{width}}" + "  ".join(cells))
