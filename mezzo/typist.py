@@ -4,7 +4,7 @@ import asyncio
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager
 from pathlib import Path
 
 from tqdm import tqdm
@@ -26,7 +26,7 @@ def measure(arguments: Namespace, settings: Settings) -> tuple[dict[str, str], l
     if not arguments.since:
         raise MezzoError("the typist needs an older version; give --since a folder or a revision")
     for name in _NOT_FOR_EDITORS:
-        if getattr(arguments, name) not in (None, False):
+        if (value := getattr(arguments, name)) is not None and value is not False:
             raise MezzoError(f"the typist asks as an editor does, without --{name}; leave it out")
     old, new = versions.read(arguments.folder, arguments.since, settings)
     found = [each for each in added_lines.find(old, new) if settings.allows(each.language)]
@@ -38,8 +38,13 @@ def measure(arguments: Namespace, settings: Settings) -> tuple[dict[str, str], l
     lines = added_lines.sample(found, arguments.sample, arguments.seed)
     if not settings.remote:
         engines.fetch(settings.spec().model)
-    with _scratch(old) as (workspace, state):
-        engine, results = asyncio.run(_run(arguments, settings, lines, workspace, state))
+    results = []
+    for closing in dict.fromkeys(arguments.auto_closing):
+        # A server or an engine that had met a line before would be quicker on it, or even know it.
+        with _scratch(old) as (workspace, state):
+            starting = lsp_client.start(workspace, state, *_launch(arguments, settings))
+            engine, typed = asyncio.run(_run(starting, workspace, lines, closing))
+        results += typed
     adapter = {} if settings.remote else {"adapter": settings.adapter}
     return {"model": engine, **adapter, "benchmark": "typist", "effort": settings.effort}, results
 
@@ -60,24 +65,23 @@ def _scratch(old: versions.Version) -> Iterator[tuple[Path, Path]]:
                 registry.stop(record)
 
 
-async def _run(
-    arguments: Namespace,
-    settings: Settings,
-    lines: Sequence[AddedLine],
-    workspace: Path,
-    state: Path,
-) -> tuple[str, list[Result]]:
+def _launch(arguments: Namespace, settings: Settings) -> tuple[list[str], dict[str, object]]:
+    """Return the server's flags and launch options. It reads the user's settings itself."""
     given = options.flags(arguments)
     flags = [f"--{name}={given[name]}" for name in sorted(given.keys() - {"effort", "remote"})]
-    launch = {"effort": settings.effort, "enabled": True, "manualOnly": False}
-    results = []
-    for closing in dict.fromkeys(arguments.auto_closing):
-        # A server that remembers edits must not meet a line that it has already seen typed.
-        async with lsp_client.start(workspace, state, flags, launch) as editor:
-            engine = await _warm_up(editor, lines[0].language)
-            for added in tqdm(lines, desc=f"auto-closing {closing}", unit="line"):
-                results.append(await _retype(editor, workspace, added, closing))
-    return engine, results
+    return flags, {"effort": settings.effort, "enabled": True, "manualOnly": False}
+
+
+async def _run(
+    starting: AbstractAsyncContextManager[lsp_client.Editor],
+    workspace: Path,
+    lines: Sequence[AddedLine],
+    closing: str,
+) -> tuple[str, list[Result]]:
+    async with starting as editor:
+        engine = await _warm_up(editor, lines[0].language)
+        with tqdm(lines, desc=f"auto-closing {closing}", unit="line") as progress:
+            return engine, [await _retype(editor, workspace, each, closing) for each in progress]
 
 
 async def _warm_up(editor: lsp_client.Editor, language: str) -> str:
