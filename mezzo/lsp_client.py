@@ -54,8 +54,9 @@ async def start(
         client.initialized(types.InitializedParams())
         yield editor
     finally:
-        client.exit(None)
-        await client.stop()
+        if not client.stopped:
+            client.exit(None)
+        await client.stop()  # type: ignore[no-untyped-call]
 
 
 class Editor:
@@ -72,12 +73,13 @@ class Editor:
 
         @client.feature(types.PROGRESS)
         def follow(params: types.ProgressParams) -> None:
-            if params.value["kind"] == "end":
+            if params.value and params.value["kind"] == "end":
                 self._working.discard(params.token)
             else:
                 self._working.add(params.token)
 
     def open(self, uri: str, language: str, above: str, line: Line, below: str) -> None:
+        self._check_running()
         if self._uri:
             closed = types.DidCloseTextDocumentParams(types.TextDocumentIdentifier(self._uri))
             self._client.text_document_did_close(closed)
@@ -119,8 +121,7 @@ class Editor:
         return str(status.detail)
 
     async def request(self, method: str, params: object) -> Any:
-        if self._client.stopped:
-            raise MezzoError(_ENDED)
+        self._check_running()
         try:
             reply = self._client.protocol.send_request_async(method, params)
             return await asyncio.wait_for(reply, PATIENCE_SECONDS)
@@ -131,15 +132,19 @@ class Editor:
         except RuntimeError:
             raise MezzoError(_ENDED) from None
 
+    def _check_running(self) -> None:
+        if self._client.stopped:
+            raise MezzoError(_ENDED)
+
     async def _status(self) -> Any:
         return await self.request("mezzo/status", {"uri": self._uri})
 
     def _change(self, line: Line) -> None:
         old, new, start = "".join(self._line), "".join(line), len(self._line.before)
+        kept = len(self._line.after) if new.endswith(self._line.after, start) else 0
         self._line = line
         if old == new:
             return
-        kept = len(os.path.commonprefix([old[start:][::-1], new[start:][::-1]]))
         ends = (types.Position(self._row, column) for column in (start, len(old) - kept))
         change = types.TextDocumentContentChangePartial(
             types.Range(*ends), new[start : len(new) - kept]

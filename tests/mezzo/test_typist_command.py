@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from harness import assert_refused, mezzo
+from harness import MEZZO, assert_refused, mezzo, wait_until
 from lsprotocol import types
 
 from diffusion.errors import MezzoError
@@ -91,6 +91,18 @@ def test_an_engine_that_cannot_be_reached_gives_no_scores(remote, tmp_path):
     remote.process.kill()
     files = {"new/a.py": "x = 1\n", "old/a.py": ""}
     assert_refused(run(write(tmp_path, files) / "new", tmp_path / "old"), remote.record.url)
+
+
+def test_a_server_that_dies_fails_the_lines_that_are_left(remote, tmp_path):
+    write(tmp_path, {"new/a.py": "a\nslow = 1\nb\n", "old/a.py": ""})
+    command = [*MEZZO, "eval", "new", "--benchmark=typist", "--since=old", "--auto-closing=off"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, encoding="utf-8", **pipes) as process:
+        wait_until(lambda: any("slow" in each["prefix"] for each in remote.requests))
+        psutil.Process(process.pid).children()[0].kill()
+        errors = process.communicate()[1]
+    assert process.returncode == 1
+    assert "2 failed, and left out of the scores: the language server ended" in errors
 
 
 def test_the_engine_is_its_own_and_ends_with_it(tiny_folder, tmp_path):
