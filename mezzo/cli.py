@@ -117,7 +117,8 @@ def _parser() -> argparse.ArgumentParser:
         "eval", "evaluate:run", "Measure quality. The HumanEval benchmarks execute generated code."
     )
     evaluate.add_argument(
-        "folder", help="holds the HumanEval-*Infilling.jsonl.gz files or, for holes and typist, code"
+        "folder",
+        help="holds the HumanEval-*Infilling.jsonl.gz files or, for holes and typist, code",
     )
     evaluate.add_argument("--benchmark", choices=BENCHMARKS, default=BENCHMARKS[0])
     evaluate.add_argument(
