@@ -1,6 +1,5 @@
 import hashlib
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -29,7 +28,10 @@ def pytest_configure(config):
     patch.setenv("MEZZO_STATE", os.path.join(folder.name, "state"))
     patch.setenv("MEZZO_CACHE", os.path.join(folder.name, "cache"))
     patch.setenv("HF_HUB_OFFLINE", "1")
+    # A second thread only spins on models this small, and takes a core from another test.
+    patch.setenv("OMP_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", "1"))
     patch.setattr(checkpoint, "download", download)
+    config.addinivalue_line("markers", "slow: needs no download, but takes many seconds")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -72,24 +74,10 @@ def engine(model_folder):
 
 
 @pytest.fixture(scope="session")
-def tiny_folder(model_folder, tmp_path_factory):
-    """A ModernBERT with the real tokenizer and random weights, as transformers saves one."""
-    import torch
-    from transformers import ModernBertConfig, ModernBertForMaskedLM
+def tiny_folder(tmp_path_factory):
+    import tiny
 
-    torch.manual_seed(0)
-    config = ModernBertConfig(
-        hidden_size=32,
-        intermediate_size=48,
-        num_hidden_layers=3,
-        num_attention_heads=2,
-        local_attention=16,
-        initializer_range=0.3,
-    )
-    folder = tmp_path_factory.mktemp("tiny")
-    ModernBertForMaskedLM(config).save_pretrained(folder)
-    shutil.copy(model_folder / "tokenizer.json", folder)
-    return folder
+    return tiny.save_model(tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture(scope="session")
@@ -111,12 +99,11 @@ def code_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_adapter(tiny_folder, code_folder, tmp_path_factory):
+def tiny_adapter(tiny_folder, tmp_path_factory):
+    import tiny
+
     file = tmp_path_factory.mktemp("adapter") / "tiny.safetensors"
-    arguments = ["--model", tiny_folder, "--precision=float32", "--steps=30", "--output", file]
-    result = mezzo("train", code_folder, *arguments)
-    assert result.returncode == 0, result.stderr
-    return SimpleNamespace(file=file, report=result.stdout, arguments=arguments[:-1])
+    return SimpleNamespace(file=tiny.save_adapter(tiny_folder, file))
 
 
 @pytest.fixture(scope="session")
