@@ -3,28 +3,35 @@
     python benchmarks/gpu.py [--device cuda] [--shapes large 0.5B 7B] [--contexts 512 1024 2048]
 
 The weights are random, so the canvases and the passes are fixed to those of real runs for a line of
-10 tokens. Every time includes reading the context. The usual sampler makes one full pass for each
-token and is told the length; the decoder writes left to right from its cache. Both run on
-transformers.
+10 tokens. Every time includes the prefill. The usual sampler makes one full pass for each token and
+is told the length; a causal model writes left to right from its KV cache. Both run on transformers.
+On CUDA, the frozen context's passes replay graphs, which the last column counts.
 """
 
 import argparse
+import gc
+import json
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import replace
 
+import msgspec
 import torch
 import transformers
+from tokenizers import ByteLevelBPETokenizer
 
 from diffusion.decoding.sampler import Canvas, Policy, unmask
 from diffusion.models.adapter import Base
+from diffusion.models.calibration import BORROWED, read_calibration
+from diffusion.models.config import ModernBertConfig, Qwen2Config
 from diffusion.models.hardware import Hardware
 from diffusion.models.model import Conventions, Model
 from diffusion.models.modernbert import ModernBert
 from diffusion.models.qwen2 import Qwen2
+from diffusion.models.vocabulary import Vocabulary
 from diffusion.models.weights import Weights
-from diffusion.runtime.kv_cache import read
+from diffusion.runtime.runtime import Runtime
 
 LINE = 10
 MASK = 5
@@ -61,27 +68,35 @@ def main() -> None:
     arguments = parser.parse_args()
     hardware = Hardware.choose(arguments.device)
     print(f"{hardware.device}, {hardware.precision}; median milliseconds")
-    print("shape  context   frozen    exact  usual sampler  decoder")
+    print("shape  context   frozen    exact  usual sampler  left to right  graphs")
     for name in arguments.shapes:
-        config, lengths, passes = SHAPES[name]
-        check(config, hardware)
-        peer = build_peer(config, hardware)
-        model = ours(config, peer, hardware)
-        for tokens in arguments.contexts:
-            ids = torch.randint(10, 400, (tokens,)).tolist()
-            prefix, suffix = ids[: 2 * tokens // 3], ids[2 * tokens // 3 :]
-            runs = [
-                *(
-                    (fill, each, prefix, suffix, lengths, passes)
-                    for each in (model, replace(model, frozen=False))
-                ),
-                (usual_sampler, peer, prefix, suffix),
-            ]
-            times = [timed(hardware, *run) for run in runs]
-            decoded = "-" if config is LARGE else f"{timed(hardware, decoder, peer, ids):.0f}"
-            cells = "".join(f"{t:{w}.0f}" for t, w in zip(times, (9, 9, 15), strict=True))
-            print(f"{name:6}{tokens:8}{cells}{decoded:>9}", flush=True)
-        del model, peer
+        check(SHAPES[name][0], hardware)
+        measure(name, hardware, arguments.contexts)
+        # A runtime's caches refer to themselves, and the next shape needs their memory.
+        gc.collect()
+
+
+def measure(name: str, hardware: Hardware, contexts: list[int]) -> None:
+    config, lengths, passes = SHAPES[name]
+    peer = build_peer(config, hardware)
+    frozen = ours(config, peer, hardware)
+    exact = Runtime(replace(frozen.model, frozen=False))
+    for tokens in contexts:
+        ids = torch.randint(10, 400, (tokens,)).tolist()
+        prefix, suffix = ids[: 2 * tokens // 3], ids[2 * tokens // 3 :]
+        times = [
+            timed(hardware, fill, runtime, prefix, suffix, lengths, passes)
+            for runtime in (frozen, exact)
+        ]
+        times.append(timed(hardware, usual_sampler, peer, prefix, suffix))
+        causal = "-" if config is LARGE else f"{timed(hardware, left_to_right, peer, ids):.0f}"
+        cells = "".join(f"{t:{w}.0f}" for t, w in zip(times, (9, 9, 15), strict=True))
+        print(f"{name:6}{tokens:8}{cells}{causal:>15}{graph_count(frozen):8}", flush=True)
+
+
+def graph_count(runtime: Runtime) -> int:
+    """Count the CUDA graphs that have been captured so far."""
+    return runtime.graphs._step.cache_info().currsize if runtime.graphs else 0
 
 
 def build_peer(config, hardware: Hardware):
@@ -92,12 +107,24 @@ def build_peer(config, hardware: Hardware):
         return kind.from_config(config, dtype=dtype).eval()
 
 
-def ours(config, peer, hardware: Hardware) -> Model:
+def ours(config, peer, hardware: Hardware) -> Runtime:
     shifted = isinstance(config, transformers.Qwen2Config)
-    weights = Weights(peer.state_dict().__getitem__, hardware, {})
-    network = (Qwen2 if shifted else ModernBert)(config.to_dict(), weights)
-    conventions = Conventions(MASK, 6, (1,), (2,), 4096, int(shifted))
-    return Model(Base("random", ""), None, network, conventions, None, hardware, None, True)
+    network, kind = (Qwen2, Qwen2Config) if shifted else (ModernBert, ModernBertConfig)
+    fields = msgspec.convert(config.to_dict() | {"architectures": [type(peer).__name__]}, kind)
+    tokenizer = ByteLevelBPETokenizer()
+    tokenizer.train_from_iterator([], show_progress=False)
+    model = Model(
+        base=Base("random", ""),
+        adapter=None,
+        network=network(fields, Weights(peer.state_dict().__getitem__, hardware, {})),
+        conventions=Conventions(MASK, 6, (1,), (2,), 4096, int(shifted)),
+        vocabulary=Vocabulary(json.loads(tokenizer.to_str()), config.vocab_size),
+        hardware=hardware,
+        end_predictor=None,
+        calibration=read_calibration(BORROWED),
+        frozen=True,
+    )
+    return Runtime(model)
 
 
 def check(config, hardware: Hardware) -> None:
@@ -107,17 +134,20 @@ def check(config, hardware: Hardware) -> None:
     config, cpu = type(config).from_dict(short), Hardware.choose("cpu", "float32")
     peer = build_peer(config, cpu)
     canvases = [[None] * 3, [7, None, 8, None], [None] * 20]
+    runtimes = [ours(config, peer, each) for each in (cpu, hardware)]
     exact, rough = (
-        read(ours(config, peer, each), range(10, 300), range(300, 400), [None] * 8)(canvases).cpu()
-        for each in (cpu, hardware)
+        each.prefill(range(10, 300), range(300, 400), [None] * 8)(canvases).cpu()
+        for each in runtimes
     )
+    if hardware.device.type == "cuda" and not graph_count(runtimes[1]):
+        raise SystemExit("the pass used no CUDA graph")
     error = (exact - rough).std() / exact.std()
     if not error < 0.05:
         raise SystemExit(f"{hardware.device} differs from the CPU by {error:.1%} of the spread")
 
 
-def fill(model: Model, prefix: list[int], suffix: list[int], lengths, passes: int) -> None:
-    context = read(model, prefix, suffix, [None] * 8)
+def fill(runtime: Runtime, prefix: list[int], suffix: list[int], lengths, passes: int) -> None:
+    context = runtime.prefill(prefix, suffix, [None] * 8)
     canvases = [Canvas([None] * length) for length in lengths]
     list(unmask(context, canvases, Policy(entropy_bound=-1, steps=passes)))
 
@@ -129,13 +159,13 @@ def usual_sampler(peer, prefix: list[int], suffix: list[int]) -> None:
     everything = torch.zeros(1, 1, size, size, dtype=peer.dtype, device=peer.device)
     mask = everything if isinstance(peer.config, transformers.Qwen2Config) else None
     for _ in range(LINE):
-        chances = peer(ids, attention_mask=mask).logits[0, hole].float().softmax(-1)
-        entropies = torch.special.entr(chances).sum(-1).where(ids[0, hole] == MASK, torch.inf)
+        probabilities = peer(ids, attention_mask=mask).logits[0, hole].float().softmax(-1)
+        entropies = torch.special.entr(probabilities).sum(-1).where(ids[0, hole] == MASK, torch.inf)
         position = entropies.argmin().item()
-        ids[0, hole.start + position] = chances[position].argmax()
+        ids[0, hole.start + position] = probabilities[position].argmax()
 
 
-def decoder(peer, ids: list[int]) -> None:
+def left_to_right(peer, ids: list[int]) -> None:
     prompt = torch.tensor([ids], device=peer.device)
     peer.generate(prompt, max_new_tokens=LINE, min_new_tokens=LINE, do_sample=False, pad_token_id=0)
 

@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from timing import TESTS, Stopwatch, harness, private_folder
+from timing import SUPPORT, Stopwatch, harness, private_folder
 
 from diffusion.service import registry
 
@@ -30,7 +30,7 @@ def main() -> None:
     arguments, timed = parser.parse_args(), Stopwatch()
     with private_folder() as folder:
         script = harness.Script(folder)
-        subprocess.Popen([sys.executable, TESTS / "scripted_engine.py", folder])
+        subprocess.Popen([sys.executable, SUPPORT / "scripted_engine.py", folder])
         harness.wait_until(registry.running)
         over_stdio(timed, folder, script)
         if arguments.editors:

@@ -37,13 +37,14 @@ def main() -> None:
     product, rows = model.hardware.linear(torch.randn(4096, 4096)), torch.randn(512, 4096)
     limit = 2 * 512 * 4096**2 / fastest(partial(product, rows), 10)
     print(f"{model.hardware.precision} products: {limit / 1e9:.0f} billion operations a second")
-    print("context   reading it   of the limit   a pass of 20 rows   of the limit")
+    print("context      prefill   of the limit   a pass of 20 rows   of the limit")
     for size in CONTEXTS:
         ids = torch.randint(1000, 30000, [size]).tolist()
-        read = partial(FrozenContext, model, ids[: size // 2], ids[size // 2 :], [None])
-        reading, passing = fastest(read, 1 + 1024 // size), fastest(partial(read(), [CANVAS]), 10)
+        prefill = partial(FrozenContext, model, ids[: size // 2], ids[size // 2 :], [None])
+        filling = fastest(prefill, 1 + 1024 // size)
+        passing = fastest(partial(prefill(), [CANVAS]), 10)
         print(
-            f"{size:7}{1000 * reading:10.0f} ms{size * per_token / reading / limit:15.0%}"
+            f"{size:7}{1000 * filling:10.0f} ms{size * per_token / filling / limit:15.0%}"
             f"{1000 * passing:17.0f} ms{len(CANVAS) * per_token / passing / limit:15.0%}"
         )
 

@@ -8,10 +8,10 @@ from timing import Stopwatch
 from tokenizers import Tokenizer
 from transformers import AutoModelForMaskedLM
 
-from diffusion.decoding.token_healing import window
 from diffusion.evaluation.holes import Cut
 from diffusion.models import checkpoint
 from diffusion.models.hardware import Hardware
+from diffusion.models.vocabulary import window
 
 CONTEXT, WRITTEN = 512, 10
 USUAL = "usual sampler, told the length"
@@ -36,9 +36,9 @@ def usual_sampler(timed: Stopwatch, model: str, holes: Sequence[Cut]) -> None:
         with timed(USUAL):
             for _ in answer:
                 masks = (ids == mask).nonzero()[:, 0]
-                chances = network(ids[None]).logits[0, masks].float().softmax(-1)
-                surest = torch.special.entr(chances).sum(-1).argmin()
-                ids[masks[surest]] = chances[surest].argmax()
+                probabilities = network(ids[None]).logits[0, masks].float().softmax(-1)
+                surest = torch.special.entr(probabilities).sum(-1).argmin()
+                ids[masks[surest]] = probabilities[surest].argmax()
 
 
 def llama(timed: Stopwatch, file: str, runs: int) -> None:

@@ -28,8 +28,9 @@ def pytest_configure(config):
     patch.setenv("MEZZO_STATE", os.path.join(folder.name, "state"))
     patch.setenv("MEZZO_CACHE", os.path.join(folder.name, "cache"))
     patch.setenv("HF_HUB_OFFLINE", "1")
-    # A second thread only spins on models this small, and takes a core from another test.
-    patch.setenv("OMP_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", "1"))
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        # Each worker has one core, and more threads would only spin on the others'.
+        patch.setenv("OMP_NUM_THREADS", "1")
     patch.setattr(checkpoint, "download", download)
     config.addinivalue_line("markers", "slow: needs no download, but takes many seconds")
 
@@ -37,8 +38,11 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "model_folder" in item.fixturenames or item.path.parent.name == "editors":
+        uses = set(item.fixturenames)
+        if uses & {"model_folder", "base_folder"} or item.path.parent.name == "editors":
             item.add_marker("real")
+        if "trained" in uses:
+            item.add_marker("slow")
 
 
 def download(model, **_):
@@ -64,6 +68,12 @@ def private_state(tmp_path, monkeypatch):
 def model_folder():
     download(DEFAULT)
     return checkpoint.locate(DEFAULT)
+
+
+@pytest.fixture(scope="session")
+def base_folder():
+    download(base := checkpoint.resolve("base"))
+    return checkpoint.locate(base)
 
 
 @pytest.fixture(scope="session")

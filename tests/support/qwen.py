@@ -1,13 +1,10 @@
 """Small checkpoints of the Qwen2 families, in the layouts of the real ones."""
 
-import inspect
 import json
 import random
 
+import tiny
 import torch
-from transformers import Qwen2Config, Qwen2ForCausalLM, Qwen2Tokenizer
-
-from diffusion.decoding import sampler
 
 CONTROLS = {
     "dcoder": ["<|endoftext|>", "<|im_end|>", "<M>"],
@@ -20,9 +17,12 @@ PREFIX, FILL, SUFFIX = "def f(x):\n", "    y = not (x != 7)", "\n    return y\n"
 
 class Checkpoint:
     def __init__(self, family, spread=0.08):
+        # It takes seconds to import, which a run of other tests should not pay.
+        from transformers import Qwen2Config, Qwen2ForCausalLM, Qwen2Tokenizer
+
         torch.manual_seed(0)
         self.family = family
-        texts = [inspect.getsource(sampler), PREFIX * 50, (SUFFIX + " not !=") * 50]
+        texts = [tiny.TEXT, PREFIX * 50, (SUFFIX + " not !=") * 50]
         trained = Qwen2Tokenizer().train_new_from_iterator(texts, WORDS)
         self.tokenizer = trained.backend_tokenizer
         self.ids = {text: WORDS + number for number, text in enumerate(CONTROLS[family])}
@@ -59,16 +59,16 @@ class Checkpoint:
 
     def learn_the_fill(self):
         """Train as the family is trained, on one hole."""
-        rng, elastic = random.Random(0), self.family == "dreamon"
+        rng, resizes = random.Random(0), self.family == "dreamon"
         before = self.opening + self.encode(PREFIX)
         after, fill = self.encode(SUFFIX[1:]) + self.closing, self.encode(FILL + "\n")
         optimiser = torch.optim.AdamW(self.network.parameters(), betas=(0.9, 0.95))
         for step in range(STEPS):
             optimiser.param_groups[0]["lr"] = 6e-3 * min(step / 20, 1 - step / STEPS)
-            for size in (len(fill), rng.choice((4, 8, 16) if elastic else range(1, 21))):
-                if elastic and size < len(fill):
+            for size in (len(fill), rng.choice((4, 8, 16) if resizes else range(1, 21))):
+                if resizes and size < len(fill):
                     targets, rate = torch.full((4, size), self.ids["<|expand|>"]), 1
-                elif elastic or size == len(fill):
+                elif resizes or size == len(fill):
                     padded = (fill + self.closing * size)[:size]
                     targets, rate = torch.tensor([padded] * 4), rng.choice((0.3, 0.7, 1))
                 else:

@@ -15,6 +15,7 @@ WORDS = 560
 """The ids below this are ordinary tokens. Runs of spaces follow, then the control tokens."""
 RUNS = [" " * length for length in range(24, 1, -1)]
 CONTROLS = ["<|endoftext|>", "[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]"]
+CONTROL_IDS = {WORDS + len(RUNS) + number for number in range(len(CONTROLS))}
 SIZE, WIDTH, INNER, LAYERS = 592, 32, 48, 3
 TEXT = '''\
 import os
@@ -27,6 +28,10 @@ def add_all(items):
     for item in items:
         total += item
     return total
+
+
+total = a + b
+total = x + y
 
 
 class Basket(object):
@@ -52,6 +57,15 @@ function price(cart) {
 }
 // привет, мир: 你好，世界 naïve café 🦊🙂\r\n
 '''
+"""The tokenizer is trained on this."""
+AWKWARD = (
+    'def ünï(x):\n\tname = "ж🦊 日本語 e\u0301"  # [MASK] <|endoftext|>\n'
+    "    return enumerate(values[0])(\x0c)\n" + "=" * 70 + "\n\n\n" + " " * 40 + "ret\n"
+)
+
+
+def spec(folder, **options):
+    return EngineSpec(str(folder), **{"device": "cpu", "precision": "float32", **options})
 
 
 def save_model(folder):
@@ -75,13 +89,13 @@ def save_model(folder):
         config[f"{role}_token_id"] = words.token_to_id(text)
     (folder / "config.json").write_text(json.dumps(config))
     words.save(str(folder / "tokenizer.json"))
-    save_file(tensors(), folder / "model.safetensors", {"format": "pt"})
+    save_file(tensors(words), folder / "model.safetensors", {"format": "pt"})
     return folder
 
 
 def save_adapter(folder, file):
     """Write an untrained adapter that changes every layer a little."""
-    model, weights = load_model(EngineSpec(str(folder), "cpu", "float32"), TrainableWeights)
+    model, weights = load_model(spec(folder), TrainableWeights)
     generator = torch.Generator().manual_seed(0)
     changed = {
         name: tensor + 0.1 * torch.randn(tensor.shape, generator=generator)
@@ -100,7 +114,7 @@ def tokenizer():
     return made
 
 
-def tensors():
+def tensors(words):
     shapes = {
         "model.embeddings.tok_embeddings.weight": [SIZE, WIDTH],
         "model.embeddings.norm.weight": [WIDTH],
@@ -121,7 +135,13 @@ def tensors():
         shapes |= {f"model.layers.{index}.{name}.weight": shape for name, shape in layer.items()}
     del shapes["model.layers.0.attn_norm.weight"]
     generator = torch.Generator().manual_seed(0)
-    return {
+    made = {
         name: 0.2 * torch.randn(shape, generator=generator) + ("norm" in name)
         for name, shape in shapes.items()
     }
+    # A quarter of this vocabulary is parts of characters, which would break nearly every text.
+    for id_ in range(WORDS):
+        made["decoder.bias"][id_] -= 3 * (not words.decode([id_]).isascii())
+    # No trained model predicts padding, which is why its id can serve as the end token's.
+    made["decoder.bias"][words.token_to_id("[PAD]")] = -20
+    return made

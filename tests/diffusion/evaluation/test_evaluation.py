@@ -9,13 +9,14 @@ from pathlib import Path
 
 import psutil
 import pytest
+from asking import run_here
 from harness import assert_refused, mezzo, wait_until
 
 from diffusion.engine import Engine
 from diffusion.errors import MezzoError
 from diffusion.evaluation import bugs, execution, holes, humaneval
 from diffusion.text.source import Source
-from mezzo import cli, engines, evaluate
+from mezzo import engines, evaluate
 
 
 def task(problem, expected):
@@ -45,15 +46,15 @@ def test_eval_runs_the_fills_at_each_length(model_folder, benchmark):
     assert "executes generated code" in result.stderr and "2/2" in result.stderr
 
 
-def test_eval_cuts_holes_in_a_folder(tiny_folder, tmp_path):
+def test_eval_cuts_holes_in_a_folder(tiny_folder, tmp_path, capsys):
     (tmp_path / "code").mkdir()
     (tmp_path / "code" / "a.lua").write_text("local value = compute(first, second)\n" * 9)
-    result = mezzo(
-        "eval", tmp_path / "code", "--benchmark=holes", "--sample=4", "--model", tiny_folder
-    )
-    rows = [line[:26].strip() for line in result.stdout.splitlines()[6:]]
+    arguments = ["--benchmark=holes", "--sample=4", "--model", tiny_folder]
+    assert run_here("eval", tmp_path / "code", *arguments) == 0
+    output, said = capsys.readouterr()
+    rows = [line[:26].strip() for line in output.splitlines()[6:]]
     assert rows == [*holes.KINDS, ".lua", "all"]
-    assert "executes" not in result.stderr
+    assert "executes" not in said
 
 
 @pytest.mark.parametrize("name", ["single-line", "repair", "rewrite", "fill", "holes"])
@@ -72,13 +73,8 @@ def test_a_failed_request_is_neither_right_nor_wrong(
         monkeypatch.setattr(humaneval, "load", lambda *_: [humaneval.Task(**whole)])
     (benchmark / "a.lua").write_text("local value = compute(first, second)\n" * 9)
     monkeypatch.setattr(engines, "load", lambda _: tiny_engine)
-    monkeypatch.setattr(Engine, "infill", fail)
-    monkeypatch.setattr(Engine, "revise", fail)
-    monkeypatch.setattr(
-        sys, "argv", ["mezzo", "eval", str(benchmark), "--benchmark", name, "--json"]
-    )
-    with pytest.raises(SystemExit, match=r"^1$"):
-        cli.main()
+    monkeypatch.setattr(Engine, "run", fail)
+    assert run_here("eval", benchmark, "--benchmark", name, "--json") == 1
     output, said = capsys.readouterr()
     rows = json.loads(output)["rows"].values()
     assert rows and all(row["failed"] and not row.get("tasks", row.get("holes")) for row in rows)
@@ -136,12 +132,12 @@ def test_eval_samples_by_seed_within_a_split(benchmark):
     ],
 )
 def test_generated_code_runs_under_limits(program, passes):
-    assert execution.passes(program, seconds=2) == passes
+    assert execution.passes(program, seconds=0.3 if "while" in program else 2) == passes
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit itself")
 def test_generated_code_does_not_outlive_a_killed_evaluation():
-    program = "from diffusion.evaluation.execution import passes; passes('while True: pass', 2)"
+    program = "from diffusion.evaluation.execution import passes; passes('while True: pass', 0.9)"
     parent = psutil.Popen([sys.executable, "-c", program])
     [child] = wait_until(parent.children)
     parent.kill()

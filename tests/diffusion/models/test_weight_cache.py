@@ -5,18 +5,17 @@ import shutil
 
 import pytest
 import torch
-from diffusion.models.linear import Int8Weight
 from safetensors.torch import load_file, save_file
 
 from diffusion.api import EngineSpec
-from diffusion.models import linear as products
 from diffusion.models.hardware import Hardware
 from diffusion.models.loading import load_model
+from diffusion.models.quantisation import Int8Weight
 from diffusion.models.weight_cache import WeightCache
 from diffusion.runtime.kv_cache import ExactContext
 
 pytestmark = pytest.mark.skipif(
-    not Hardware.choose("cpu", "int8").multiplies_bytes, reason="this CPU has no AVX2"
+    not Hardware.choose("cpu", "int8").uses_int8_kernels, reason="this CPU has no AVX2"
 )
 
 
@@ -33,7 +32,7 @@ def predictions(folder, adapter="none"):
 
 def test_a_second_load_converts_nothing_and_predicts_the_same(tiny_folder, monkeypatch):
     first = predictions(tiny_folder)
-    monkeypatch.delattr(products.Int8Weight, "of")
+    monkeypatch.delattr(Int8Weight, "of")
     assert torch.equal(predictions(tiny_folder), first)
 
 
@@ -78,7 +77,7 @@ def test_the_least_recently_used_go_and_nothing_else(cache, tmp_path):
     for name in "abcadab":
         for folder in cache.iterdir():
             os.utime(folder, (0, folder.stat().st_mtime - 10))
-        WeightCache([tmp_path / name]).levels(
+        WeightCache([tmp_path / name]).get(
             "w", lambda name=name: made.append(name) or Int8Weight.of(torch.ones(2, 2))
         )
     assert "".join(made) == "abcdb"

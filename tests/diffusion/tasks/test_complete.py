@@ -1,18 +1,15 @@
-"""The engine with real weights."""
+"""Completion with real weights."""
 
 from dataclasses import replace
 
 import pytest
+from asking import request
 from harness import ADD_ALL
 
-from diffusion.api import Reply, Request
+from diffusion.api import Reply
+from diffusion.decoding.query import Query
 from diffusion.engine import Engine
 from diffusion.errors import MezzoError
-
-
-def request(text, **options):
-    prefix, suffix = text.split("▮")
-    return Request(prefix=prefix, suffix=suffix, **{"language": "python", **options})
 
 
 @pytest.mark.parametrize("name", ["total", "acc", "result", "running_sum", "zq"])
@@ -52,7 +49,7 @@ def test_a_file_as_windows_saves_it_gives_the_same_candidates(engine):
     clean = engine.answer(request(ADD_ALL, effort="low"))
     assert engine.answer(request(saved, effort="low")).candidates == clean.candidates
     assert sum(candidate.score for candidate in clean.candidates) == pytest.approx(1, abs=1e-4)
-    assert clean.fill.startswith(clean.lead)
+    assert clean.fill.startswith(clean.confident_prefix)
 
 
 def test_exact_recomputation_gives_the_same_fill(engine):
@@ -73,10 +70,11 @@ def test_steps_and_seconds_bound_the_passes(engine):
     assert engine.answer(request(ADD_ALL, seconds=1e-6)).passes == 1
 
 
-def test_a_forced_length_counts_the_held_tokens(engine):
-    assert engine.length_of(request(ADD_ALL), "total = 0") == 4
-    *canvases, reply = engine.steps(request(ADD_ALL, length=4))
-    assert {len(canvas.slots) for step in canvases for canvas in step} == {4}
+def test_a_forced_length_counts_the_edge_tokens(engine):
+    assert len(Query.of(engine.model, request(ADD_ALL)).hole.tokenise("total = 0")) == 4
+    partials = []
+    reply = engine.answer(request(ADD_ALL, length=4, trace=True), partials.append)
+    assert {len(canvas.tokens) for each in partials for canvas in each.canvases} == {4}
     assert isinstance(reply, Reply)
     assert [candidate.text for candidate in reply.candidates] == ["total = 0"]
     with pytest.raises(MezzoError, match="length of 1"):

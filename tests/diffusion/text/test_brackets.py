@@ -12,7 +12,7 @@ from harness import auto_close
 from diffusion.text.lexer import prose_spans
 from diffusion.text.place import Place
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[3]
 
 
 def accepted(text, fill, language, plain=False):
@@ -118,7 +118,9 @@ def python_prose(text):
 
 
 def test_the_lexer_agrees_with_python_on_its_own_source():
-    for file in ROOT.glob("lsp_server/*.py"):
+    files = list(ROOT.glob("lsp_server/*.py"))
+    assert files
+    for file in files:
         text = file.read_text(encoding="utf-8")
         assert set(python_prose(text)) <= set(prose_spans("python", text))
 

@@ -1,0 +1,30 @@
+"""The known models, and which suits a machine."""
+
+import pytest
+from harness import mezzo
+
+from diffusion.models import catalogue
+
+
+@pytest.mark.parametrize(
+    ("card", "name", "kind"),
+    [
+        (None, "large", None),
+        (2, "large", None),
+        (6.4, "dcoder", "half"),
+        (8.5, "dreamon", "int4"),
+        (12.8, "dreamon", "int8"),
+        (17.1, "dreamon", "int8"),
+        (25.7, "dreamon", "half"),
+    ],
+)
+def test_the_model_for_a_card(card, name, kind):
+    model = catalogue.HUB_MODELS[catalogue.recommended(card)]
+    assert model.short_name == name
+    assert not kind or catalogue.precision_for_card(model.parameters, card) == kind
+
+
+def test_models_says_which_have_been_run():
+    rows = {line.split()[0]: line.split()[-1] for line in mezzo("models").stdout.splitlines()[1:7]}
+    assert [name for name, run in rows.items() if run == "yes"] == ["base", "large"]
+    assert len(rows) == len(catalogue.HUB_MODELS)
