@@ -96,7 +96,7 @@ DAMAGED = {
 @pytest.mark.parametrize("damage", DAMAGED)
 def test_a_damaged_file_gets_one_line_that_names_the_fix(files, damage):
     files.in_folder.write_bytes(DAMAGED[damage])
-    with pytest.raises(MezzoError, match="calibrate again") as raised:
+    with pytest.raises(MezzoError, match="delete it") as raised:
         Engine.load(files.bare).answer(request("x = ▮\n"))
     [line] = str(raised.value).splitlines()
-    assert str(files.in_folder) in line or damage == "an unknown feature"
+    assert str(files.in_folder) in line
