@@ -58,7 +58,7 @@ def test_exact_recomputation_gives_the_same_fill(engine):
 
 
 def test_an_automatic_request_keeps_quiet_where_anything_could_follow(engine):
-    reply = engine.answer(request("name = ▮\n", automatic=True))
+    reply = engine.answer(request("import ▮\n", automatic=True))
     assert reply.fill == "" != reply.candidates[0].text
     sure = engine.answer(request(ADD_ALL, automatic=True)).fill
     assert sure in ("total =", "total = 0")
