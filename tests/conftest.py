@@ -32,7 +32,6 @@ def pytest_configure(config):
         # Each worker has one core, and more threads would only spin on the others'.
         patch.setenv("OMP_NUM_THREADS", "1")
     patch.setattr(checkpoint, "download", download)
-    config.addinivalue_line("markers", "slow: needs no download, but takes many seconds")
 
 
 @pytest.hookimpl(tryfirst=True)

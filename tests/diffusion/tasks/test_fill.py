@@ -2,14 +2,18 @@
 
 import re
 
-from asking import results, revision
+from asking import PROSE, results, revision
+
+from diffusion.text.checks import SYNTAX_ERROR
 
 
 def test_fill_changes_only_its_holes_at_any_distance(tiny_engine):
     middle = "\r\n" + "e\u0301 = f(1)\r\n" * 250
     asked = revision("fill", f"x = 1\r\n«a = <FILL>{middle}b(, <FILL>)»\r\n")
     cursor = asked.selection.index(", ")
-    asked = revision("fill", f"x = 1\r\n«{asked.selection}»\r\n", cursors=(cursor, 5))
+    asked = revision(
+        "fill", f"x = 1\r\n«{asked.selection}»\r\n", cursors=(cursor, 5), language=PROSE
+    )
     [made] = tiny_engine.answer(asked).alternatives
     assert [(edit.start, edit.end) for edit in made] == [
         (4, 10),
@@ -17,6 +21,11 @@ def test_fill_changes_only_its_holes_at_any_distance(tiny_engine):
         (cursor + 2, cursor + 8),
     ]
     assert not any("\n" in edit.text for edit in made)
+
+
+def test_fills_of_random_words_that_break_the_syntax_are_refused(tiny_engine):
+    revised = tiny_engine.answer(revision("fill", "«" + "<FILL> = f(<FILL>)\n" * 8 + "»"))
+    assert (revised.alternatives, revised.refused) == ([], [SYNTAX_ERROR])
 
 
 def test_a_name_chosen_in_one_hole_appears_in_the_others(engine):
