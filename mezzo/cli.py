@@ -113,6 +113,39 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--steps", type=_count, metavar="N", help="end after N steps")
     train.add_argument("--seed", type=int, default=0, help="of the holes (default: 0)")
 
+    calibrate = command(
+        "calibrate", "calibrate:run", "Refit a model's thresholds on the code in some folders."
+    )
+    calibrate.add_argument("folders", nargs="+", metavar="FOLDER")
+    calibrate.add_argument(
+        "--output", "-o", metavar="FILE", help="calibrate a copy of the adapter, at this path"
+    )
+    for name, default, meaning in [
+        ("--right", 80, "of the ghost text shown, at least this much is right"),
+        ("--changed", 10, "of correct selections, repair changes at most this many"),
+    ]:
+        described = f"{meaning} (default: %(default)s)"
+        calibrate.add_argument(
+            name, type=_percent, default=default, metavar="PERCENT", help=described
+        )
+    calibrate.add_argument(
+        "--sample", type=_count, default=450, metavar="N", help="holes (default: %(default)s)"
+    )
+    calibrate.add_argument(
+        "--selections",
+        type=int,
+        default=90,
+        metavar="N",
+        help="for repair; 0 leaves it as it is (default: %(default)s)",
+    )
+    calibrate.add_argument(
+        "--humaneval",
+        metavar="FOLDER",
+        help="fit the ranker on HumanEval's tuning split too, which executes generated code",
+    )
+    calibrate.add_argument("--effort", choices=get_args(Effort), help="how widely to search")
+    calibrate.add_argument("--seed", type=int, default=0, help="of the sample (default: 0)")
+
     evaluate = command(
         "eval", "evaluate:run", "Measure quality. All benchmarks but holes execute generated code."
     )
@@ -160,6 +193,13 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError("expected a whole number from 1")
     return int(text)
+
+
+def _percent(text: str) -> int:
+    number = text.removesuffix("%")
+    if not number.isdecimal() or not 1 <= int(number) <= 99:
+        raise argparse.ArgumentTypeError("expected a whole percentage from 1 to 99")
+    return int(number)
 
 
 def _cursor(text: str) -> tuple[int, int]:

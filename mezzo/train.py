@@ -9,13 +9,15 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
-from msgspec import structs
+from msgspec import json, structs
 from tqdm import tqdm
 
 from diffusion.errors import MezzoError
+from diffusion.models.calibration import SUFFIX, Calibration, read_calibration, write_calibration
 from mezzo import corpus, engines, options
 
 if TYPE_CHECKING:
+    from diffusion.models.model import Model
     from diffusion.training.trainer import Trainer
 
 DEFAULT_MINUTES = 15
@@ -46,16 +48,20 @@ def run(arguments: Namespace) -> int:
                 raise MezzoError(
                     f"{state} is a run on other folders; remove it, or choose another --output"
                 )
-            before = float(notes["before"])
+            before, calibration = float(notes["before"]), notes.get("calibration", "")
             print(f"Resuming at step {trainer.steps}.", file=sys.stderr)
         else:
             trainer = Trainer(spec, sources, plan)
+            calibration = _inherited_calibration(trainer.model, spec.adapter, output)
             counts = f"{len(trainer.sources)} files, and measuring on {len(trainer.held_out)} more"
             print(f"Training on {counts}.", file=sys.stderr)
             before = trainer.held_out_bound()
-        if not _train(trainer, state, folders=folders, before=str(before)):
+        if not _train(trainer, state, folders=folders, before=str(before), calibration=calibration):
             print("Interrupted. Run the same command again to resume.", file=sys.stderr)
             return 130
+        if calibration:
+            inherited = json.decode(calibration, type=Calibration)
+            write_calibration(output.with_suffix(SUFFIX), inherited)
         trainer.save(output)
         state.unlink()
         after = trainer.held_out_bound()
@@ -68,6 +74,18 @@ def run(arguments: Namespace) -> int:
     else:
         print(f"That is no better, so {output} is not worth using. Try more code or more minutes.")
     return 0
+
+
+def _inherited_calibration(model: "Model", setting: str, output: Path) -> str:
+    """Return the starting adapter's own calibration, if any, as JSON that outlasts a resumption."""
+    from diffusion.models import adapter
+
+    start, beside = adapter.choose(setting, model.base), output.with_suffix(SUFFIX)
+    own = model.calibration if start and start.with_suffix(SUFFIX).exists() else None
+    # One that an earlier adapter left there would be lost, or pass for the new adapter's.
+    if beside.exists() and read_calibration(beside) != own:
+        raise MezzoError(f"{beside} exists; remove it, or choose another --output")
+    return json.encode(own).decode() if own else ""
 
 
 def _train(trainer: "Trainer", state: Path, **notes: str) -> bool:

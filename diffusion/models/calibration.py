@@ -7,11 +7,31 @@ import msgspec
 from msgspec import Meta, Struct
 
 from diffusion.errors import MezzoError
+from diffusion.files import write_atomically
 
 Probability = Annotated[float, Meta(gt=0, le=1)]
 SUFFIX = ".calibration.json"
 BORROWED = Path(__file__).with_name("adapters") / f"ModernBERT-large{SUFFIX}"
 """What a model uses until it has a calibration of its own."""
+SHARED_FEATURES = (
+    "support",
+    "pseudo-log-likelihood",
+    "line ends",
+    "syntax error",
+    "unknown name",
+    "needed name",
+    "missing name",
+    "seen elsewhere",
+    "repeated line",
+    "blank line",
+    "stub",
+)
+FEATURES = {
+    "beam search": (*SHARED_FEATURES, "length", "further lines"),
+    "length search": (*SHARED_FEATURES, "first-pass probability", "log length"),
+    "dreamon": SHARED_FEATURES,
+}
+"""For each decoder, the features that its fills have."""
 
 
 class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,7 +45,7 @@ class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class DecoderCalibration(Struct, frozen=True, forbid_unknown_fields=True):
-    weights: dict[str, float]
+    weights: dict[str, Annotated[float, Meta(ge=-1000, le=1000)]]
     """Of the ranker's features, by name."""
     thresholds: Thresholds | None = None
     quorum: Probability | None = None
@@ -49,6 +69,17 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     decoders: dict[str, DecoderCalibration]
     revision: RevisionCalibration
 
+    def __post_init__(self) -> None:
+        if unknown := self.decoders.keys() - FEATURES.keys():
+            raise ValueError(f"there is no decoder {min(unknown)!r}")
+        for name, features in FEATURES.items():
+            if name not in self.decoders:
+                raise ValueError(f"it lacks the decoder {name!r}")
+            if unknown := self.decoders[name].weights.keys() - set(features):
+                raise ValueError(f"the decoder {name!r} has no feature {min(unknown)!r}")
+        if self.decoders["length search"].thresholds:
+            raise ValueError("the decoder 'length search' takes a quorum, and no thresholds")
+
 
 def calibration_file(model_folder: Path, adapter: Path | None) -> Path:
     """Name the file beside a model's adapter or, if it has none, beside its weights."""
@@ -60,4 +91,12 @@ def read_calibration(file: Path) -> Calibration:
         content = (file if file.exists() else BORROWED).read_text(encoding="utf-8-sig")
         return msgspec.json.decode(content, type=Calibration)
     except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
-        raise MezzoError(f"cannot use {file} ({error}); delete it, or calibrate again") from None
+        reason = " ".join(str(error).split())
+        raise MezzoError(f"cannot use {file} ({reason}); correct it, or delete it") from None
+
+
+def write_calibration(file: Path, calibration: Calibration) -> None:
+    try:
+        write_atomically(file, msgspec.json.format(msgspec.json.encode(calibration)) + b"\n")
+    except OSError as error:
+        raise MezzoError(f"cannot write {file} ({error.strerror}); choose another path") from None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from diffusion.ranking.scoring import score_tokens
 from diffusion.tasks.job import Job, Outcome, Work, within
@@ -26,6 +27,16 @@ class Change:
     word: range
     tokens: list[int]
     gain: float
+    log_probability: float
+
+
+class _Terms(NamedTuple):
+    """On which a proposal is scored."""
+
+    bonus: float
+    """What it gains besides its score."""
+    log_probability: float
+    """0 if it mends the syntax, as it then need not be likely."""
 
 
 def repair(job: Job, least_probability: float) -> Work[Outcome]:
@@ -41,6 +52,21 @@ def repair(job: Job, least_probability: float) -> Work[Outcome]:
     return Outcome([] if text is None else [text])
 
 
+def possible_changes(job: Job, least_probability: float) -> Work[list[tuple[str, Change]]]:
+    """List all that repair would weigh as a first change, whatever it gains, with its result.
+
+    A calibration can then try any stricter thresholds without the model.
+    """
+    passage, error = Passage(job, prose=False), job.syntax.first_error(job.text)
+    found = []
+    for part, words in passage.parts():
+        hints = yield from parser_hints(job, passage, words, error)
+        reading = _Reading(job, passage, part, {}, math.log(least_probability))
+        for word, hinted in (yield from reading.suspects(words, hints)).items():
+            found += yield from reading.scored(word, hinted)
+    return [(passage.text_with({each.word: each.tokens}) or "", each) for each in found]
+
+
 def _mend(
     job: Job,
     passage: Passage,
@@ -52,12 +78,8 @@ def _mend(
 ) -> Work[Made]:
     """Return the changes that were made before this part, and those in it."""
     reading = _Reading(job, passage, part, made, least_log_probability)
-    suspicions = yield from within(passage.suspicions(reading.context, part, words), 0, 0.6)
-    ranked = sorted(words, key=lambda word: -suspicions[word])
-    hinted = [word for word in ranked if word in hints][:HINTED]
-    unusual = [word for word in ranked if not is_habit(job, passage, word)]
-    suspects = list(dict.fromkeys(hinted + unusual[: SUSPECTS[job.effort]]))
-    work = within(reading.changes(suspects, {word: hints[word] for word in hinted}), 0.6, 0.35)
+    first = yield from within(reading.suspects(words, hints), 0, 0.6)
+    work = within(reading.changes(list(first), first), 0.6, 0.35)
     while changes := (yield from work):
         best = max(changes, key=lambda change: change.gain)
         made = {**made, best.word: best.tokens}
@@ -82,7 +104,17 @@ class _Reading:
         slots = passage.slots(part, [])
         for word in self._own:
             slots[word.start - part.start : word.stop - part.start] = made[word]
-        self.context = passage.prefill(part, slots)
+        self._context = passage.prefill(part, slots)
+
+    def suspects(self, words: Sequence[range], hints: Hints) -> Work[Hints]:
+        """Choose the words to look into, each with the parser's hints that are to be tried."""
+        job, passage = self._job, self._passage
+        suspicions = yield from passage.suspicions(self._context, self._part, words)
+        ranked = sorted(words, key=lambda word: -suspicions[word])
+        hinted = [word for word in ranked if word in hints][:HINTED]
+        unusual = [word for word in ranked if not is_habit(job, passage, word)]
+        chosen = hinted + unusual[: SUSPECTS[job.effort]]
+        return {word: hints[word] if word in hinted else [] for word in chosen}
 
     def changes(self, suspects: Sequence[range], hints: Hints) -> Work[list[Change]]:
         """Return the best change for each suspect word that has a clear one."""
@@ -90,41 +122,43 @@ class _Reading:
         for number, word in enumerate(suspects):
             yield (done := number / len(suspects))
             if all(_apart(word, other) for other in self._made):
-                found.append((yield from within(self._best(word, hints.get(word, [])), done, 0)))
+                scored = yield from within(self.scored(word, hints.get(word, [])), done, 0)
+                found.append(max(scored, key=lambda change: change.gain, default=None))
         return [
             change for change in found if change and change.gain >= self._calibration.repair_gain
         ]
 
-    def _best(self, word: range, hints: list[list[int]]) -> Work[Change | None]:
+    def scored(self, word: range, hints: list[list[int]]) -> Work[list[Change]]:
+        """Return the changes to a word that are safe and likely enough, each with its gain."""
         passage, window = self._passage, self._passage.around(word.start, word.stop)
         grown = sum(len(self._made[w]) - len(w) for w in self._own if w.start < word.start)
         start = window.start + grown - self._part.start
-        denoise = self.context.within(start, start + len(window), self._job.stop)
+        denoise = self._context.within(start, start + len(window), self._job.stop)
         left, right = passage.ids[window.start : word.start], passage.ids[word.stop : window.stop]
         written = passage.ids[word.start : word.stop]
         if (
             not hints
             and passage.masked_doubts(denoise, window, [word])[word] < self._calibration.suspect_gap
         ):
-            return None
+            return []
 
         proposals = model_proposals(self._job, denoise, left, written, right)
-        bonuses = yield from self._bonuses(word, proposals + [(each, -math.inf) for each in hints])
-        if not (chosen := sorted(bonuses, key=lambda each: -bonuses[each])[:PROPOSALS]):
-            return None
+        safe = yield from self._safe(word, proposals + [(each, -math.inf) for each in hints])
+        if not (chosen := sorted(safe, key=lambda each: -safe[each].bonus)[:PROPOSALS]):
+            return []
         before, *after = score_tokens(denoise, [[*left, *x, *right] for x in [written, *chosen]])
-        found = (
-            Change(word, list(tokens), score - before + bonuses[tokens])
-            for tokens, score in zip(chosen, after, strict=True)
-        )
-        return max(found, key=lambda change: change.gain)
+        return [
+            Change(word, list(each), score - before + safe[each].bonus, safe[each].log_probability)
+            for each, score in zip(chosen, after, strict=True)
+        ]
 
-    def _bonuses(
+    def _safe(
         self, word: range, proposals: Sequence[tuple[list[int], float]]
-    ) -> Work[dict[tuple[int, ...], float]]:
-        """Keep the proposals that are safe to make, each with what it gains besides its score."""
+    ) -> Work[dict[tuple[int, ...], _Terms]]:
+        """Keep the proposals that are safe to make. The likeliest come first."""
         passage, count = self._passage, self._job.syntax.errors
-        errors, bonuses = count(passage.text_with(self._made) or self._job.text), {}
+        errors = count(passage.text_with(self._made) or self._job.text)
+        safe: dict[tuple[int, ...], _Terms] = {}
         for tokens, log_probability in proposals:
             swap = Swap(passage, self._part, word, tokens)
             hopeless = log_probability < self._least_log_probability and (swap.lost or not errors)
@@ -138,12 +172,13 @@ class _Reading:
             parses = count(text) < errors
             # A parser stumbles on macros and on new syntax, so it may not argue a word away.
             if parses and not swap.lost:
-                bonuses[tuple(tokens)] = SYNTAX_GAIN
+                safe[tuple(tokens)] = _Terms(SYNTAX_GAIN, 0.0)
             elif log_probability >= self._least_log_probability and (
                 parses or not swap.drops_a_word
             ):
-                bonuses[tuple(tokens)] = 0.0 if tokens else -DELETION_COST
-        return bonuses
+                bonus = 0.0 if tokens else -DELETION_COST
+                safe.setdefault(tuple(tokens), _Terms(bonus, log_probability))
+        return safe
 
 
 def _apart(one: range, other: range) -> bool:

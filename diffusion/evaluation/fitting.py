@@ -1,0 +1,192 @@
+"""Fitting weights and thresholds to recorded predictions, and replaying them for a tally."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import NamedTuple, TypeVar
+
+import numpy
+import torch
+from msgspec import structs
+from numpy.typing import NDArray
+
+from diffusion.evaluation.recording import (
+    LEAST_REPLACEMENT,
+    LEAST_SHOWN,
+    GhostText,
+    PossibleChange,
+    Ranking,
+    Repairs,
+)
+from diffusion.models.calibration import DecoderCalibration, RevisionCalibration, Thresholds
+from diffusion.ranking.confidence import worthiest
+from diffusion.ranking.ranker import rank
+from diffusion.text.words import agreed_prefix
+
+PULL = 2.0
+"""How strongly the weights are drawn toward the current ones, as there are few examples."""
+LEAST_TRIALS = 10
+PROBABILITIES = (*(step / 20 for step in range(1, 20)), 0.97, 0.99)
+EASINGS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.08)
+GAINS = tuple(step / 2 for step in range(2, 25))
+
+Setting = TypeVar("Setting")
+
+
+class Tally(NamedTuple):
+    """What a setting is worth, and how often it does no harm."""
+
+    worth: int
+    """Right first fills, right characters of ghost text, or bugs mended."""
+    trials: int = 0
+    """Ghost texts shown, or correct selections given to repair."""
+    right: int = 0
+    """Those of them that were right, or were left alone."""
+
+    def merit(self, precision: float) -> tuple[float, int]:
+        """Order tallies by their precision up to the one that is wanted, and then by worth."""
+        return min(precision, self.right / self.trials if self.trials else 1), self.worth
+
+    def clears(self, precision: float) -> bool:
+        """The best of many settings is partly lucky, so it needs a standard error to spare."""
+        margin = math.sqrt(self.trials * precision * (1 - precision))
+        return self.trials >= LEAST_TRIALS and self.right >= self.trials * precision + margin
+
+
+def fit_weights(records: Sequence[Ranking], current: Mapping[str, float]) -> dict[str, float]:
+    """Run a softmax regression that makes the right fills likely."""
+    tables = [
+        (
+            torch.tensor([[float(h.features[name]) for name in current] for h in hypotheses]),
+            torch.tensor([each.text in right for each in hypotheses]),
+        )
+        for hypotheses, right in records
+        if len({each.text in right for each in hypotheses}) == 2
+    ]
+    if not tables or not current:
+        return dict(current)
+    start = torch.tensor([float(weight) for weight in current.values()])
+    weights = start.clone().requires_grad_()
+    optimiser = torch.optim.LBFGS([weights], max_iter=100, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        optimiser.zero_grad()
+        total = PULL * ((weights - start) ** 2).sum() / 2
+        for features, right in tables:
+            total = total - (features @ weights).log_softmax(0)[right].logsumexp(0)
+        total.backward()
+        return total
+
+    optimiser.step(loss)
+    return {name: round(weight, 2) for name, weight in zip(current, weights.tolist(), strict=True)}
+
+
+def tally_rankings(records: Sequence[Ranking], weights: Mapping[str, float]) -> Tally:
+    return Tally(
+        sum(rank(fills, weights)[0].hypothesis.text in right for fills, right in records if fills)
+    )
+
+
+def fit_display(
+    records: Sequence[GhostText], current: DecoderCalibration, precision: float
+) -> DecoderCalibration | None:
+    """Find the thresholds and quorum, of those that it has, that show the most right characters."""
+    quorums = sorted({*PROBABILITIES, current.quorum}) if current.quorum else [None]
+    thresholds = [current.thresholds, *(_all_thresholds() if current.thresholds else ())]
+    counts = _replay(records, current.weights, quorums, thresholds).reshape(-1, 3).tolist()
+    settings = [
+        structs.replace(current, quorum=quorum, thresholds=each)
+        for quorum, each in product(quorums, thresholds)
+    ]
+
+    def distance(setting: DecoderCalibration) -> float:
+        new, old = (
+            [each.quorum or 0, *(structs.astuple(each.thresholds) if each.thresholds else ())]
+            for each in (setting, current)
+        )
+        return math.dist(new, old)
+
+    tallied = [(each, Tally(*count)) for each, count in zip(settings, counts, strict=True)]
+    return _best(sorted(tallied, key=lambda pair: distance(pair[0])), precision)
+
+
+def tally_display(records: Sequence[GhostText], calibration: DecoderCalibration) -> Tally:
+    counts = _replay(records, calibration.weights, [calibration.quorum], [calibration.thresholds])
+    return Tally(*counts[0, 0].tolist())
+
+
+def fit_repair(
+    records: Sequence[Repairs], current: RevisionCalibration, precision: float
+) -> RevisionCalibration | None:
+    """Find the thresholds that mend the most bugs, and leave this share of correct code alone."""
+    gain, probability = current.repair_gain, current.repair_probability
+    pairs = [(gain, probability), *product(GAINS, PROBABILITIES)]
+    # A nat of gain is about as large a step as a tenth of probability.
+    pairs.sort(key=lambda pair: math.hypot(pair[0] - gain, 10 * (pair[1] - probability)))
+    settings = [
+        structs.replace(current, repair_gain=pair[0], repair_probability=pair[1])
+        for pair in pairs
+        if pair[1] >= min(probability, LEAST_REPLACEMENT)
+    ]
+    return _best([(each, tally_repairs(records, each)) for each in settings], precision)
+
+
+def tally_repairs(records: Sequence[Repairs], calibration: RevisionCalibration) -> Tally:
+    """Only the first change to a selection is replayed, since any further one needs the model."""
+    least = math.log(calibration.repair_probability)
+
+    def made(changes: Sequence[PossibleChange]) -> PossibleChange | None:
+        best = max((each for each in changes if each.log_probability >= least), default=None)
+        return (
+            best if best and best.gain >= calibration.repair_gain and best.passes_checks else None
+        )
+
+    mended = sum(change.restores for each in records if (change := made(each.broken)))
+    return Tally(mended, len(records), sum(not made(each.correct) for each in records))
+
+
+def _best(tallied: Sequence[tuple[Setting, Tally]], precision: float) -> Setting | None:
+    """Of settings that are worth the same, take the more precise, and then the earlier."""
+    passing = [pair for pair in tallied if pair[1].clears(precision)]
+    if not passing:
+        return None
+    return max(passing, key=lambda pair: (pair[1].worth, pair[1].merit(1)))[0]
+
+
+def _all_thresholds() -> list[Thresholds]:
+    steps = [each for each in PROBABILITIES if each >= LEAST_SHOWN]
+    return [
+        Thresholds(highest, easing, lowest)
+        for highest, lowest in product(steps, steps)
+        if lowest <= highest
+        for easing in (EASINGS if lowest < highest else [0.0])
+    ]
+
+
+def _replay(
+    records: Sequence[GhostText],
+    weights: Mapping[str, float],
+    quorums: Sequence[float | None],
+    thresholds: Sequence[Thresholds | None],
+) -> NDArray[numpy.int64]:
+    """Count as a tally does, for each quorum and thresholds: [quorums, thresholds, 3].
+
+    These are the steps of `confident_prefix`, each taken only once for all that share it.
+    """
+    counts = numpy.zeros((len(quorums), len(thresholds), 3), numpy.int64)
+    for record in (each for each in records if each.hypotheses):
+        ranked = rank(record.hypotheses, weights)
+        best, shares = ranked[0].hypothesis, [(each.text, share) for each, share in ranked]
+        agreed = [agreed_prefix(shares, quorum) if quorum else best.text for quorum in quorums]
+        for text in set(agreed):
+            candidates = list(record.prefixes(best, text))
+            chosen = [worthiest(candidates, each) if each else text for each in thresholds]
+            tallies = {each: _judge(record.shown(each), record.answer) for each in set(chosen)}
+            rows = [row for row, each in enumerate(agreed) if each == text]
+            counts[rows] += numpy.array([tallies[each] for each in chosen])
+    return counts
+
+
+def _judge(shown: str, answer: str) -> Tally:
+    right = bool(shown) and answer.startswith(shown)
+    return Tally(len(shown) * right, int(bool(shown)), int(right))
