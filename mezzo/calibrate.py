@@ -70,8 +70,8 @@ def run(arguments: Namespace) -> int:
         print("Nothing did better than the calibration in use, so nothing was written.")
         return 0
     destination.write(refitted)
-    if destination.adapter:
-        print(f"To use it, give --adapter or the setting adapter this path: {destination.adapter}")
+    if destination.copy:
+        print(f"To use it, give --adapter or the setting adapter this path: {destination.copy}")
     else:
         print(f"Wrote {destination.file}. A running engine takes it up after `mezzo stop`.")
     return 0

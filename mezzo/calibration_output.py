@@ -17,7 +17,7 @@ from diffusion.models.calibration import SUFFIX, Calibration, calibration_file, 
 @dataclass(frozen=True)
 class Destination:
     file: Path
-    adapter: Path | None = None
+    copy: Path | None = None
     """Where a copy of the adapter goes, if there is to be one."""
     content: bytes = b""
     """The adapter's, from when the model was loaded."""
@@ -48,18 +48,18 @@ class Destination:
 
     def write(self, calibration: Calibration) -> None:
         """The copy gets its name last, so that it is never found without its calibration."""
-        if not self.adapter:
+        if not self.copy:
             write_calibration(self.file, calibration)
             return
         try:
             write_atomically(
-                self.adapter,
+                self.copy,
                 self.content,
                 finish=lambda _: write_calibration(self.file, calibration),
             )
         except OSError as error:
             raise MezzoError(
-                f"cannot write {self.adapter} ({error.strerror}); choose another --output"
+                f"cannot write {self.copy} ({error.strerror}); choose another --output"
             ) from None
 
 

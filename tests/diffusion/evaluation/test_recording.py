@@ -1,0 +1,95 @@
+"""A replay must give what the engine itself does with the same calibration."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import tiny
+from msgspec import structs
+
+from diffusion.api import Request, Revision
+from diffusion.engine import Engine
+from diffusion.evaluation import fitting, holes, selections
+from diffusion.evaluation.recording import Recorder
+from diffusion.evaluation.trials import Trials
+from diffusion.models.calibration import Thresholds
+from diffusion.text.source import Source
+
+SOURCE = Source(Path("basket.py"), tiny.TEXT.partition("function")[0])
+
+
+def confident(model):
+    """Random weights are never sure, unless their logits are scaled up."""
+
+    class Sharpened:
+        def __getattr__(self, name):
+            return getattr(model.network, name)
+
+        def logits(self, states):
+            return 25 * model.network.logits(states)
+
+    return replace(model, network=Sharpened())
+
+
+def engine_with(model, **changes):
+    return Engine(replace(model, calibration=structs.replace(model.calibration, **changes)))
+
+
+@pytest.mark.parametrize(
+    ("fixture", "rule"),
+    [
+        ("tiny_open_engine", {"thresholds": Thresholds(0.4, 0.02, 0.15)}),
+        ("tiny_engine", {"quorum": 0.5}),
+    ],
+)
+def test_replayed_ghost_text_is_what_the_engine_shows(request, fixture, rule):
+    model = confident(request.getfixturevalue(fixture).model)
+    recorder, decoders = Recorder(model, "low"), model.calibration.decoders
+    lenient = structs.replace(decoders[recorder.decoder], **rule)
+    engine = engine_with(model, decoders={**decoders, recorder.decoder: lenient})
+    trials = Trials(engine, Request(prefix="", suffix="", automatic=True, effort="low"))
+    records = []
+    for cut in holes.cut([SOURCE], 6, 0):
+        shown = trials.hole(cut)[0]["fill"]
+        records.append(recorder.ghost_text(cut)._replace(answer=shown))
+        assert fitting.tally_display(records[-1:], lenient) == (len(shown), *[bool(shown)] * 2)
+    # The comparison says something only if the new rule shows what the old one would not.
+    old = fitting.tally_display(records, decoders[recorder.decoder])
+    assert fitting.tally_display(records, lenient).worth > old.worth
+
+
+def test_replayed_repair_changes_what_the_engine_changes(tiny_open_engine):
+    model = confident(tiny_open_engine.model)
+    # Random weights propose nothing that is safe, but the parser does.
+    source = Source(Path("a.py"), "for item in items\n    total += item\n")
+    cut = holes.Cut(source, "selection", 0, len(source.text))
+    record = Recorder(model, "low").repairs(selections.Selection(cut, cut.answer))
+    revision = Revision(
+        action="repair",
+        prefix=cut.prefix,
+        selection=cut.answer,
+        suffix=cut.suffix,
+        language="python",
+        effort="low",
+    )
+    best = max(record.correct)
+    for margin, kept in [(-0.01, False), (0.01, True)]:
+        thresholds = structs.replace(
+            model.calibration.revision, repair_gain=best.gain + margin, repair_probability=0.5
+        )
+        revised = engine_with(model, revision=thresholds).answer(revision)
+        assert (
+            fitting.tally_repairs([record], thresholds).right == (not revised.alternatives) == kept
+        )
+
+
+def test_a_selection_gets_one_bug_in_its_code_and_overlaps_no_other():
+    lines = [f"x{n} = f(a, b) + c[{n}]  # f(a, b) + c\nprint('(a, b) + c')\n" for n in range(150)]
+    found = selections.select([Source(Path("a.py"), "".join(lines))], 100, 0)
+    spans = sorted((each.cut.start, each.cut.end) for each in found)
+    assert len(spans) == 20 and sorted(sum(spans, ())) == list(sum(spans, ()))
+    for cut, broken in found:
+        pairs = zip(cut.answer.split("\n"), broken.split("\n"), strict=True)
+        assert sum(old != new for old, new in pairs) == 1
+        for prose in ("# f(a, b) + c", "'(a, b) + c'"):
+            assert broken.count(prose) == cut.answer.count(prose)
