@@ -34,6 +34,8 @@ class Destination:
             destination = cls(file)
         else:
             copy = Path(os.path.realpath(os.path.expanduser(output)))
+            if copy.suffix != ".safetensors":
+                raise MezzoError("--output is a copy of the adapter; end its name in .safetensors")
             _check_free(copy)
             destination = cls(copy.with_suffix(SUFFIX), copy, _content(chosen, base))
             _check_free(destination.file)

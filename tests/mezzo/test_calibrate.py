@@ -1,5 +1,7 @@
 """The command runs in this process, as starting another would take most of the time."""
 
+import gzip
+import json
 import shutil
 import sys
 from types import SimpleNamespace
@@ -11,6 +13,7 @@ from msgspec import structs
 from diffusion.api import EngineSpec
 from diffusion.decoding.decoder import Hypothesis
 from diffusion.engine import Engine
+from diffusion.evaluation.names import HUMANEVAL
 from diffusion.evaluation.recording import GhostText, Ranking, Recorder, Repairs
 from diffusion.models import adapter
 from diffusion.models.calibration import BORROWED, SUFFIX, read_calibration, write_calibration
@@ -135,8 +138,29 @@ def test_what_cannot_work_is_refused_before_any_recording(calibrate, own, tmp_pa
     assert "at least 60" in calibrate("--sample=59").status
     assert "at least 30" in calibrate("--selections=-1").status
     assert calibrate("--right=0.8").status == 2
+    assert "in .safetensors" in calibrate("--output", tmp_path / "a.json").status
     result = calibrate("--adapter", own, "--output", tmp_path / "missing" / "a.safetensors")
     assert "cannot write in" in result.status and not result.seen
+
+
+def test_humaneval_gives_only_its_tuning_problems(calibrate, own, tmp_path, monkeypatch):
+    texts = dict.fromkeys(["entry_point", "prompt", "suffix", "test"], "")
+    tasks = [
+        {"task_id": f"Set/HumanEval/{number}/0", "canonical_solution": "a\nb\n", **texts}
+        for number in range(9)
+    ]
+    for name in HUMANEVAL.values():
+        content = gzip.compress("\n".join(map(json.dumps, tasks)).encode())
+        (tmp_path / f"HumanEval-{name}.jsonl.gz").write_bytes(content)
+
+    def ranking(recorder, task):
+        problems.add(task.problem)
+        return Ranking([], frozenset())
+
+    problems = set()
+    monkeypatch.setattr(Recorder, "humaneval_ranking", ranking)
+    assert calibrate("--adapter", own, "--humaneval", tmp_path).status == 0
+    assert problems == {0, 4, 8}
 
 
 def test_training_hands_on_a_calibration_even_across_an_interruption(command, own, monkeypatch):

@@ -8,8 +8,9 @@ import tiny
 from msgspec import structs
 
 from diffusion.api import Request, Revision
+from diffusion.decoding.decoder import Hypothesis
 from diffusion.engine import Engine
-from diffusion.evaluation import fitting, holes, selections
+from diffusion.evaluation import fitting, holes, humaneval, selections
 from diffusion.evaluation.recording import Recorder
 from diffusion.evaluation.trials import Trials
 from diffusion.models.calibration import Thresholds
@@ -81,6 +82,15 @@ def test_replayed_repair_changes_what_the_engine_changes(tiny_open_engine):
         assert (
             fitting.tally_repairs([record], thresholds).right == (not revised.alternatives) == kept
         )
+
+
+def test_a_humaneval_fill_is_right_if_the_tests_pass(tiny_open_engine):
+    recorder = Recorder(tiny_open_engine.model, "low")
+    fills = [Hypothesis(text, {}) for text in ("2", "3")]
+    recorder._propose = lambda _: (None, fills)
+    test = "def check(f):\n    assert f() == 2"
+    task = humaneval.Task("Span/HumanEval/0/0", "f", "def f():\n    return ", "\n", "1 + 1", test)
+    assert recorder.humaneval_ranking(task) == (fills, {"2"})
 
 
 def test_a_selection_gets_one_bug_in_its_code_and_overlaps_no_other():
