@@ -44,23 +44,24 @@ def run(arguments: Namespace) -> int:
         rankings += _record("HumanEval", recorder.humaneval_ranking, tasks)
         repairs = _record("repair", recorder.repairs, selected)
 
+    right, kept = arguments.right / 100, (100 - arguments.changed) / 100
     print(f"{model.name}, adapter {model.adapter or 'none'}, decoder {recorder.decoder}")
     # One problem's tasks share their code, so they stay on one side.
     parts = split(rankings, [*range(len(cuts)), *(task.problem for task in tasks)])
     shown, old = split(ghost_texts), current.decoders[recorder.decoder]
-    decoder, ranking, display = refit_decoder(parts, shown, old, arguments.right / 100)
+    decoder, ranking, display = refit_decoder(parts, shown, old, right)
     _report("Ranker's weights", ranking, f"{len(parts.held_out)} holes", _first_fills)
     _report_values(old.weights, decoder.weights)
     title = f"Ghost text, at least {arguments.right}% right"
-    _report(title, display, f"{len(shown.held_out)} holes", _ghost_text)
+    _report(title, display, f"{len(shown.held_out)} holes", _ghost_text, right)
     _report_values(_display_values(old), _display_values(decoder))
 
     revision = current.revision
     if repairs:
         tried = split(repairs)
-        revision, repair = refit_repair(tried, revision, 1 - arguments.changed / 100)
+        revision, repair = refit_repair(tried, revision, kept)
         title = f"Repair, at most {arguments.changed}% of correct selections changed"
-        _report(title, repair, f"{len(tried.held_out)} selections", _repairs)
+        _report(title, repair, f"{len(tried.held_out)} selections", _repairs, kept)
         _report_values(structs.asdict(current.revision), structs.asdict(revision))
     _report_unfitted(revision, bool(repairs))
 
@@ -116,11 +117,19 @@ def _record(
     return [record(example) for example in tqdm(examples, title, disable=not examples)]
 
 
-def _report(title: str, found: Comparison, held_out: str, describe: Callable[[Tally], str]) -> None:
+def _report(
+    title: str,
+    found: Comparison,
+    held_out: str,
+    describe: Callable[[Tally], str],
+    target: float = 0,
+) -> None:
     print(f"\n{title}: {found.verdict.value}. On {held_out} held out:")
     print(f"  before  {describe(found.before)}")
     if found.after:
         print(f"  fitted  {describe(found.after)}")
+    if found.misses(target):
+        print("  What is kept misses the target here. A larger sample gives a surer fit.")
 
 
 def _first_fills(tally: Tally) -> str:

@@ -37,6 +37,11 @@ class Comparison(NamedTuple):
     before: Tally
     after: Tally | None
 
+    def misses(self, precision: float) -> bool:
+        """Tell whether the setting that is kept falls short of the target."""
+        kept = self.after if self.after and self.verdict is Verdict.BETTER else self.before
+        return kept.merit(precision)[0] < precision
+
 
 def split(records: Sequence[Record], groups: Sequence[int] | None = None) -> Split[Record]:
     """Records with the same number in `groups` are too alike to be parted."""

@@ -99,7 +99,7 @@ def test_a_fit_is_kept_only_if_it_is_better_on_the_held_out_part(held_out, verdi
 def test_a_model_that_is_never_right_keeps_its_thresholds():
     records = split([ghost_text(0.99, False)] * 15)
     chosen, _, display = refit_decoder(NO_RANKINGS, records, STRICT, 0.8)
-    assert (chosen, display.verdict) == (STRICT, Verdict.UNREACHED)
+    assert (chosen, display.verdict) == (STRICT, Verdict.UNREACHED) and display.misses(0.8)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_repair_mends_the_most_bugs_that_it_can_without_changing_correct_code():
     ]
     fitted, found = refit_repair(split(records * 6), REVISION, 0.9)
     assert fitted == structs.replace(REVISION, repair_gain=5.0, repair_probability=0.7)
-    assert found == (Verdict.BETTER, (2, 8, 6), (2, 8, 8))
+    assert found == (Verdict.BETTER, (2, 8, 6), (2, 8, 8)) and not found.misses(0.9)
 
 
 def test_a_change_that_fails_the_checks_is_not_made_and_none_takes_its_place():
