@@ -66,12 +66,8 @@ class Destination:
 
 
 def _content(chosen: Path | None, base: adapter.Base) -> bytes:
-    if not chosen:
-        raise MezzoError(
-            f"{base.name} has no adapter to copy; calibrate it in a folder of your own, "
-            "with --model FOLDER and no --output"
-        )
-    return chosen.read_bytes()
+    """A model with no adapter gets an empty one, for the setting to name."""
+    return chosen.read_bytes() if chosen else adapter.encode(base, {})
 
 
 def _check_own(folder: Path, asked: bool) -> None:

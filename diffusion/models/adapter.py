@@ -49,7 +49,7 @@ def notes(file: Path) -> dict[str, str]:
 
 
 def read(file: Path, base: Base) -> dict[str, Tensor]:
-    """Return an adapter's tensors, in float32."""
+    """Return an adapter's tensors, in float32. One with none only carries a calibration."""
     metadata = notes(file)
     if metadata.get("fingerprint") != base.fingerprint:
         raise MezzoError(
@@ -59,18 +59,22 @@ def read(file: Path, base: Base) -> dict[str, Tensor]:
     with safe_open(file, "pt") as opened:
         names = opened.keys()
         tensors = {name: opened.get_tensor(name).float().clone() for name in names}
-    needed = {"spare.embedding", "spare.weight", "spare.bias"}
+    needed = {"spare.embedding", "spare.weight", "spare.bias"} if tensors else set()
     needed |= {name.removesuffix("up") + "down" for name in tensors if name.endswith(".up")}
     if needed - tensors.keys() or not all(each.isfinite().all() for each in tensors.values()):
         raise MezzoError(f"the adapter {file} is damaged; train it again")
     return tensors
 
 
-def write(file: Path, base: Base, tensors: Mapping[str, Tensor], **metadata: str) -> None:
+def encode(base: Base, tensors: Mapping[str, Tensor], **metadata: str) -> bytes:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     metadata |= {"format": FORMAT, "version": VERSION}
     metadata |= {"base": base.name, "fingerprint": base.fingerprint}
+    return save(plain, metadata)
+
+
+def write(file: Path, base: Base, tensors: Mapping[str, Tensor], **metadata: str) -> None:
     try:
-        write_atomically(file, save(plain, metadata))
+        write_atomically(file, encode(base, tensors, **metadata))
     except OSError as error:
         raise MezzoError(f"cannot write {file} ({error.strerror}); choose another path") from None

@@ -100,6 +100,14 @@ def test_a_folder_without_an_adapter_is_written_unless_it_is_in_the_cache(
     assert loaded(folder).decoders["length search"].quorum == 0.35
 
 
+def test_a_model_without_an_adapter_gets_an_empty_one(calibrate, tiny_folder, tmp_path):
+    assert calibrate("--output", tmp_path / "a.safetensors").status == 0
+    spec = EngineSpec(str(tiny_folder), "cpu", "float32", str(tmp_path / "a.safetensors"))
+    model = Engine.load(spec).model
+    assert model.end_predictor is None
+    assert model.calibration.decoders["length search"].quorum == 0.35
+
+
 def test_a_shipped_adapter_is_copied_unless_a_flag_names_it(
     calibrate, own, tiny_folder, tmp_path, monkeypatch
 ):

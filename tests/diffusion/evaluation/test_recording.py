@@ -62,7 +62,7 @@ def test_replayed_ghost_text_is_what_the_engine_shows(request, fixture, rule):
 def test_replayed_repair_changes_what_the_engine_changes(tiny_open_engine):
     model = confident(tiny_open_engine.model)
     # Random weights propose nothing that is safe, but the parser does.
-    source = Source(Path("a.py"), "for item in items\n    total += item\n")
+    source = Source(Path("a.py"), "while True\n    pass\n")
     cut = holes.Cut(source, "selection", 0, len(source.text))
     record = Recorder(model, "low").repairs(selections.Selection(cut, cut.answer))
     revision = Revision(
