@@ -30,7 +30,7 @@ KEY_REACH = 8192
 """How many characters on each side of an edit can join it to make a private key."""
 
 
-class Policy:
+class ProtectionPolicy:
     """Says why a file is protected. It keeps what it learns of folders and links, which may
     change, so make one for each request or each walk of a project."""
 

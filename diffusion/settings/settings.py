@@ -15,7 +15,7 @@ from diffusion.errors import MezzoError
 from diffusion.models import catalogue, checkpoint
 from diffusion.settings.addresses import is_private
 from diffusion.settings.paths import setup_file, state_folder, user_file
-from diffusion.settings.protection import Policy, compile_rules
+from diffusion.settings.protection import ProtectionPolicy, compile_rules
 
 
 class Stated(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -67,9 +67,9 @@ class Settings(Stated, frozen=True):
         if self.fault:
             raise MezzoError(self.fault)
 
-    def policy(self, roots: Sequence[str] = ()) -> Policy:
+    def policy(self, roots: Sequence[str] = ()) -> ProtectionPolicy:
         self.check()
-        return Policy(
+        return ProtectionPolicy(
             config_file=user_file(),
             state_folder=state_folder(),
             secret_files=self.secret_files,
