@@ -21,7 +21,6 @@ from lsp_server.editor import Editor
 RETRY_SECONDS = 15
 """How long typing leaves a failed engine alone. An explicit request always tries again."""
 
-
 IDLE = ("idle", "the engine starts with the next request")
 
 
@@ -33,6 +32,7 @@ class EngineConnection:
         self._editor = editor
         self._connecting: asyncio.Task[Client | None] | None = None
         self._watching: asyncio.Task[None] | None = None
+        self._closing: set[asyncio.Task[None]] = set()
         self._client: Client | None = None
         self._spec: EngineSpec | None = None
         self._retry_at = 0.0
@@ -55,9 +55,10 @@ class EngineConnection:
         return self._connecting
 
     def close(self) -> None:
-        for task in (self._connecting, self._watching):
-            if task:
-                task.cancel()
+        """Let go of the engine. A request that is under way may still finish."""
+        if self._connecting:
+            self._connecting.cancel()
+        self._release()
 
     async def infill(self, request: Request, wait: bool) -> Reply | None:
         """Return None if there is no answer; the user has then been told why, or sees progress."""
@@ -144,7 +145,6 @@ class EngineConnection:
         return True
 
     async def _watch(self, client: Client) -> None:
-        """This lasts as long as the client is in use, so it is also what closes it."""
         try:
             await client.attach()
         except UnresponsiveError as error:
@@ -153,8 +153,6 @@ class EngineConnection:
             self._lose(client, crashed=not client.record or not registry.was_stopped(client.record))
         else:
             self._lose(client, crashed=False)
-        finally:
-            await asyncio.shield(client.aclose())
 
     async def _await_verdict(self, client: Client, error: UnreachableError) -> None:
         """After a broken request, let the watcher say whether the engine crashed or was stopped."""
@@ -171,12 +169,10 @@ class EngineConnection:
     def _lose(self, client: Client, crashed: bool) -> None:
         if self._client is not client:
             return
-        self._client = None
+        self._release()
         # An engine that hangs says so and ends, and its words must stay to be read.
         if self.status[0] != "error":
             self._show(*IDLE)
-        if self._watching:
-            self._watching.cancel()
         if not crashed:
             return
         now = time.monotonic()
@@ -187,6 +183,15 @@ class EngineConnection:
         if client.record:
             self._editor.tell("the engine stopped unexpectedly, and is restarting")
         self.start()
+
+    def _release(self) -> None:
+        if self._watching:
+            self._watching.cancel()
+        if self._client:
+            closing = asyncio.create_task(self._client.aclose())
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)
+            self._client = None
 
     def _show(self, state: str, detail: str) -> None:
         self.status = state, detail

@@ -13,7 +13,7 @@ def digest(package: Path) -> str:
     found = hashlib.sha256()
     for file in filter(Path.is_file, sorted(package.rglob("*.py"))):
         found.update(file.read_bytes())
-    for file in sorted(package.glob("models/adapters/*")):
+    for file in sorted(package.glob("models/adapters/*.safetensors")):
         with file.open("rb") as adapter:
             adapter.seek(max(0, adapter.seek(0, os.SEEK_END) - ADAPTER_SAMPLE_BYTES))
             found.update(adapter.read())

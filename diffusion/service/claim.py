@@ -18,7 +18,7 @@ class Claim:
 
     def __init__(self, spec: EngineSpec, by_hand: bool) -> None:
         self.spec, self._by_hand = spec, by_hand
-        # The name is settled before the adapter is read, and holds whatever becomes of that file.
+        # The name is settled before the model is read, and holds whatever becomes of its files.
         self._file = registry.path(spec, ".json")
         self._lock = FileLock(self._file.with_suffix(".lock"))
 

@@ -6,11 +6,13 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, Self, cast
 
 import aiohttp
 import msgspec
 import psutil
+from aiohttp.http_exceptions import LineTooLong
 
 from diffusion.api import PROTOCOL, Status, Task, Value
 from diffusion.errors import MezzoError
@@ -39,6 +41,8 @@ class Client:
     certificate: str | None = None
     record: registry.Record | None = None
     _session: aiohttp.ClientSession | None = field(default=None, init=False, compare=False)
+    _answering: set[asyncio.Future[None]] = field(default_factory=set, init=False, compare=False)
+    _closed: bool = field(default=False, init=False, compare=False)
     _compatible: bool = field(default=False, init=False, compare=False)
 
     @classmethod
@@ -64,8 +68,13 @@ class Client:
                 raise UnreachableError("the engine stopped")
             return cast(Value, value)
 
-        await self._check_protocol()
-        return await self._watched(ask())
+        self._answering.add(answered := asyncio.get_running_loop().create_future())
+        try:
+            await self._check_protocol()
+            return await self._watched(ask())
+        finally:
+            self._answering.remove(answered)
+            answered.set_result(None)
 
     async def opened(self) -> Self:
         """Wait for the engine's model to load. After that, the client has to be closed."""
@@ -78,6 +87,10 @@ class Client:
         return self
 
     async def aclose(self) -> None:
+        """Close the connections, once the answers that are under way have come."""
+        while self._answering:
+            await asyncio.wait(self._answering)
+        self._closed = True
         if self._session:
             await self._session.close()
 
@@ -166,16 +179,19 @@ class Client:
 
     def _connections(self) -> aiohttp.ClientSession:
         """Keep connections open between requests. A session takes no proxy from the environment."""
+        if self._closed:
+            raise UnreachableError("the connection to the engine was closed")
         if self._session is None:
+            tracing = aiohttp.TraceConfig()
+            tracing.on_connection_reuseconn.append(_note_reuse)
             tls = ssl.create_default_context(cafile=self.certificate) if self.certificate else True
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(ssl=tls),
                 headers={"Authorization": f"Bearer {self.key}"},
                 timeout=aiohttp.ClientTimeout(sock_connect=None if self.record else 5),
                 read_bufsize=2**20,
+                trace_configs=[tracing],
             )
-        elif self._session.closed:
-            raise UnreachableError("the connection to the engine was closed")
         return self._session
 
     @asynccontextmanager
@@ -184,19 +200,13 @@ class Client:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if not is_private(self.url):
             raise MezzoError("a remote engine needs an https:// address or an SSH tunnel")
-        if self.record and not self.record.process():
-            raise UnreachableError("the engine stopped")
         try:
-            # No redirect is followed: the text goes to this address alone.
-            url = f"{self.url.rstrip('/')}/mezzo/{route}"
-            async with self._connections().request(
-                method, url, data=body, allow_redirects=False
-            ) as response:
+            async with await self._send(method, route, body) as response:
                 if response.status != 200:
                     failure = msgspec.json.decode(await response.read(), type=_Failure)
                     raise MezzoError(failure.error.message)
                 yield response
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, LineTooLong) as error:
             raise MezzoError(f"{self.url} is not an engine of this version of Mezzo") from error
         except (aiohttp.ClientSSLError, ssl.SSLError, FileNotFoundError) as error:
             raise MezzoError(
@@ -206,6 +216,29 @@ class Client:
             if self.record:
                 raise UnreachableError("the engine stopped") from error
             raise UnreachableError(self._no_answer()) from error
+
+    async def _send(self, method: str, route: str, body: bytes | None) -> aiohttp.ClientResponse:
+        """A connection that was kept open may have died since, as when a tunnel is restarted.
+
+        No request changes anything in the engine, so it is safe to send one again.
+        """
+        url = f"{self.url.rstrip('/')}/mezzo/{route}"
+        while True:
+            if self.record and not self.record.process():
+                raise UnreachableError("the engine stopped")
+            attempt = {"reused": False}
+            try:
+                # No redirect is followed: the text goes to this address alone.
+                return await self._connections().request(
+                    method, url, data=body, allow_redirects=False, trace_request_ctx=attempt
+                )
+            except aiohttp.ClientConnectionError:
+                if not attempt["reused"]:
+                    raise
+
+
+async def _note_reuse(_: object, context: SimpleNamespace, __: object) -> None:
+    context.trace_request_ctx["reused"] = True
 
 
 @cache

@@ -20,6 +20,7 @@ from diffusion.service import logs, registry
 from diffusion.service.claim import Claim, free_port
 from diffusion.service.routes import application
 from diffusion.service.scheduler import Scheduler, load_engine
+from diffusion.service.stamp import stamp
 from diffusion.settings.addresses import is_loopback
 
 if TYPE_CHECKING:
@@ -163,11 +164,11 @@ async def _renew(claim: Claim) -> None:
 
 
 async def _until_outdated(claim: Claim, scheduler: Scheduler) -> None:
-    """Return once the adapter's file has been replaced and is whole, and no request is running."""
+    """Return once a file of the model has been replaced and is whole, and no request runs."""
     last = None
     while True:
         await asyncio.sleep(2 * registry.RENEWAL_SECONDS)
-        stamp = registry.adapter_stamp(claim.spec)
-        if stamp == last and claim.is_outdated and not scheduler.is_busy:
+        files = stamp(claim.spec)
+        if files == last and claim.is_outdated and not scheduler.is_busy:
             return
-        last = stamp
+        last = files

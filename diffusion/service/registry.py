@@ -16,6 +16,7 @@ from diffusion.api import EngineSpec
 from diffusion.errors import MezzoError
 from diffusion.files import write_atomically
 from diffusion.service.build import BUILD
+from diffusion.service.stamp import stamp
 from diffusion.settings.paths import state_folder
 
 RENEWAL_SECONDS = 0.5
@@ -79,8 +80,9 @@ def is_announced(record: Record) -> bool:
 
 
 def is_outdated(record: Record, spec: EngineSpec) -> bool:
-    """Tell whether an engine's adapter has been replaced. One that is only gone still serves."""
-    return adapter_stamp(spec) is not None and Path(record.file).stem != _name(spec)
+    """Tell whether an engine's files have been replaced. If one is only gone, it serves on."""
+    files = stamp(spec)
+    return files is not None and Path(record.file).stem != _name(spec, files)
 
 
 def withdraw(record: Record) -> None:
@@ -129,7 +131,7 @@ def key() -> str:
 
 
 def path(spec: EngineSpec, suffix: str) -> Path:
-    return folder() / (_name(spec) + suffix)
+    return folder() / (_name(spec, stamp(spec)) + suffix)
 
 
 def log_file(spec: EngineSpec) -> Path:
@@ -156,21 +158,13 @@ def using_folder() -> Iterator[Path]:
         ) from error
 
 
-def _name(spec: EngineSpec) -> str:
-    return _digest(spec, BUILD, adapter_stamp(spec))
+def _name(spec: EngineSpec, files: object) -> str:
+    return _digest(spec, BUILD, files)
 
 
 def _digest(*identity: object) -> str:
     # The host's name keeps apart machines that share a home folder.
     return hashlib.sha256(ascii([socket.gethostname(), *identity]).encode()).hexdigest()[:16]
-
-
-def adapter_stamp(spec: EngineSpec) -> tuple[int, ...] | None:
-    with suppress(OSError):
-        if spec.adapter not in ("auto", "none"):
-            status = os.stat(spec.adapter)
-            return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return None
 
 
 def _ends(record: Record, seconds: float) -> bool:

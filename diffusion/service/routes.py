@@ -25,22 +25,16 @@ def application(scheduler: Scheduler, key: str) -> web.Application:
     async def answer(kind: type[Task[Any]], request: web.Request) -> web.Response:
         return _json(await scheduler.answer(await _read(kind, request)))
 
-    async def stream(
-        kind: type[Task[Any]], spell: Callable[[Event[Any]], object], request: web.Request
-    ) -> web.StreamResponse:
-        """Send a line of JSON for each event that says something new."""
-        task = await _read(kind, request)
-        response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
-        async with aclosing(scheduler.run(task)) as events:
+    async def events(kind: type[Task[Any]], request: web.Request) -> web.StreamResponse:
+        async with aclosing(scheduler.run(await _read(kind, request))) as stream:
             # An engine that is busy says so here, while the status can still be an error's.
-            event, sent = await anext(events), None
-            await response.prepare(request)
-            while True:
-                if event != sent:
-                    await response.write(msgspec.json.encode(spell(sent := event)) + b"\n")
-                if not isinstance(event, Update):
-                    return response
-                event = await _next(events)
+            first = await anext(stream)
+            return await _send_lines(request, stream, lambda event: event, first)
+
+    async def revise(request: web.Request) -> web.StreamResponse:
+        """A valid request always has the status 200, and any error as its last line."""
+        async with aclosing(scheduler.run(await _read(Revision, request))) as stream:
+            return await _send_lines(request, stream, _bare)
 
     async def status(request: web.Request) -> web.Response:
         return _json(await scheduler.status(wait="wait" in request.query))
@@ -83,10 +77,10 @@ def application(scheduler: Scheduler, key: str) -> web.Application:
 
     app = web.Application(middlewares=[guard], client_max_size=LARGEST_BODY + 1)
     for kind in (Request, Revision, Scoring):
-        app.router.add_post(f"/mezzo/{kind.name}/events", partial(stream, kind, lambda each: each))
+        app.router.add_post(f"/mezzo/{kind.name}/events", partial(events, kind))
     app.router.add_post("/mezzo/infill", partial(answer, Request))
     app.router.add_post("/mezzo/score", partial(answer, Scoring))
-    app.router.add_post("/mezzo/revise", partial(stream, Revision, _bare))
+    app.router.add_post("/mezzo/revise", revise)
     app.router.add_get("/mezzo/status", status)
     app.router.add_get("/mezzo/attach", attach)
     compatible.add_routes(app.router, scheduler)
@@ -98,6 +92,24 @@ async def _read(kind: type[Task[Any]], request: web.Request) -> Task[Any]:
     if isinstance(task, Revision):
         selection.check(task)
     return task
+
+
+async def _send_lines(
+    request: web.Request,
+    events: AsyncIterator[Event[Any]],
+    spell: Callable[[Event[Any]], object],
+    first: Event[Any] | None = None,
+) -> web.StreamResponse:
+    """Send a line of JSON for each event that says something new."""
+    response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
+    await response.prepare(request)
+    event, sent = first or await _next(events), None
+    while True:
+        if event != sent:
+            await response.write(msgspec.json.encode(spell(sent := event)) + b"\n")
+        if not isinstance(event, Update):
+            return response
+        event = await _next(events)
 
 
 async def _next(events: AsyncIterator[Event[Any]]) -> Event[Any]:
