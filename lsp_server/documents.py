@@ -4,21 +4,15 @@ import codecs
 import io
 import re
 from collections.abc import Iterable
-from functools import partial
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from lsprotocol import types
 from pygls.uris import to_fs_path
-from pygls.workspace import Workspace, workspace
 
 from diffusion.api import LARGEST_DOCUMENT, WINDOW_CHARACTERS
+from lsp_server.pygls_internals import BaseWorkspace, unquote_losslessly
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
-
-# pygls keys documents, cells, notebooks and folders by their unquoted URIs, in which all bytes that
-# are not UTF-8 look alike. It has no hook for another key, so its function is replaced.
-_unquote = partial(unquote, errors="surrogateescape")
-vars(workspace)["unquote"] = _unquote
 
 
 class Document:
@@ -33,7 +27,7 @@ class Document:
 
     @property
     def path(self) -> str:
-        return _file_path(self.uri) or _unquote(urlsplit(self.uri).path)
+        return _file_path(self.uri) or unquote_losslessly(urlsplit(self.uri).path)
 
     @property
     def text(self) -> str:
@@ -125,11 +119,11 @@ class Document:
         return position.line, len(decoder.decode(units))
 
 
-class Documents(Workspace):
+class Documents(BaseWorkspace):
     """pygls's workspace, with our documents in it and nothing ever read from disk."""
 
     def find(self, uri: str) -> Document | None:
-        document: Document | None = self.text_documents.get(_unquote(uri))
+        document: Document | None = self.text_documents.get(unquote_losslessly(uri))
         return document
 
     def roots(self) -> list[str]:
@@ -146,16 +140,9 @@ class Documents(Workspace):
         index = cells.index(document)
         return cells[:index][::-1], cells[index + 1 :]
 
-    def _create_text_document(  # type: ignore[override]
-        self,
-        doc_uri: str,
-        source: str | None = None,
-        version: int | None = None,
-        language_id: str | None = None,
-    ) -> Document:
+    def new_document(self, uri: str, text: str, language: str, version: int | None) -> Document:
         encoding = types.PositionEncodingKind(self.position_encoding).value
-        language = getattr(language_id, "value", language_id) or ""
-        document = Document(doc_uri, source or "", language, encoding)
+        document = Document(uri, text, language, encoding)
         document.version = version
         return document
 
@@ -174,7 +161,7 @@ def take_window(first: str, rest: Iterable[str]) -> list[str]:
 def _file_path(uri: str) -> str | None:
     """Hide from pygls the escapes that it would spoil, and undo them afterwards."""
     path = to_fs_path(re.sub(r"%(?=25|[89a-fA-F])", "%25", uri))
-    return path and _unquote(path)
+    return path and unquote_losslessly(path)
 
 
 def _split(text: str) -> list[str]:

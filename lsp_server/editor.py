@@ -18,6 +18,14 @@ class Editor:
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Warning) -> None:
         self._server.window_show_message(types.ShowMessageParams(kind, f"Mezzo: {message}"))
 
+    def supports(self, capability: str) -> bool:
+        return get_capability(self._server.client_capabilities, capability) not in (None, False)
+
+    async def workspace_settings(self) -> object:
+        params = types.ConfigurationParams([types.ConfigurationItem(section="mezzo")])
+        answers = await self._server.workspace_configuration_async(params)
+        return answers[0] if answers else None
+
     @property
     def has_plugin(self) -> bool:
         experimental = self._server.client_capabilities.experimental
@@ -29,7 +37,7 @@ class Editor:
 
     @property
     def can_ask(self) -> bool:
-        return get_capability(self._server.client_capabilities, "window.show_message") is not None
+        return self.supports("window.show_message")
 
     async def agrees(self, question: str, action: str) -> bool:
         actions = [types.MessageActionItem(action), types.MessageActionItem("Not now")]
@@ -82,7 +90,7 @@ class Editor:
                     token, types.WorkDoneProgressReport(message=message, percentage=percentage)
                 )
 
-        able = get_capability(self._server.client_capabilities, "window.work_done_progress")
+        able = self.supports("window.work_done_progress")
         # The work does not wait for the editor to accept the token.
         beginning = asyncio.create_task(begin()) if able else None
         try:

@@ -8,7 +8,6 @@ import threading
 import time
 from typing import NoReturn, cast
 
-from pygls.io_ import StdinAsyncReader, StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
 
 from lsp_server.protocol import Protocol
@@ -17,16 +16,12 @@ PARENT_CHECK_SECONDS = 2
 
 
 def run(server: LanguageServer) -> NoReturn:
-    server.protocol.set_writer(StdoutWriter(os.fdopen(os.dup(1), "wb")))
+    sink = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     # pygls's records, at every level, can hold whole messages.
     logging.disable(logging.CRITICAL)
-    reader, protocol = _Reader(sys.stdin.buffer), cast(Protocol, server.protocol)
-
-    def reject(error: Exception, _: object) -> None:
-        protocol.reject_unreadable(reader.body, error)
-
-    reading = run_async(threading.Event(), reader, protocol, None, reject)
+    protocol = cast(Protocol, server.protocol)
+    reading = protocol.serve(sys.stdin.buffer, sink, protocol.reject_unreadable)
     status = 0
     try:
         asyncio.new_event_loop().run_until_complete(reading)
@@ -36,16 +31,6 @@ def run(server: LanguageServer) -> NoReturn:
         status = 130
     # A normal exit would wait for the thread that reads stdin, and for any download.
     os._exit(status)
-
-
-class _Reader(StdinAsyncReader):
-    """pygls does not say which message it could not read, so the latest one is kept."""
-
-    body = b""
-
-    async def readexactly(self, n: int) -> bytes:
-        self.body = await super().readexactly(n)
-        return self.body
 
 
 def end_with(editor: int | None) -> None:
