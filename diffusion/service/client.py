@@ -16,7 +16,7 @@ from aiohttp.http_exceptions import LineTooLong
 
 from diffusion.api import PROTOCOL, Status, Task, Value
 from diffusion.errors import MezzoError
-from diffusion.events import Event, Listener, follow
+from diffusion.events import Event, Listener, Update, follow
 from diffusion.service import registry, watchdog
 from diffusion.settings.addresses import is_private
 from diffusion.settings.settings import Settings
@@ -58,15 +58,18 @@ class Client:
         """Cancelling this drops its connection, which is what stops the engine's work."""
 
         async def ask() -> Value:
-            events, value = _event_decoder(task.answered_by), None
+            events, last = _event_decoder(task.answered_by), None
             body = msgspec.json.encode(task)
             async with self._call("POST", f"{task.name}/events", body) as response:
                 # A connection is used again only if its response was read to the end.
                 async for line in response.content:
-                    value = follow(events.decode(line), listener)
-            if value is None:
+                    if isinstance(event := events.decode(line), Update):
+                        follow(event, listener)
+                    else:
+                        last = event
+            if last is None:
                 raise UnreachableError("the engine stopped")
-            return cast(Value, value)
+            return cast(Value, follow(last, listener))
 
         self._answering.add(answered := asyncio.get_running_loop().create_future())
         try:

@@ -3,12 +3,7 @@
 import json
 
 import pytest
-import test_neovim
-import test_vscode
 from harness import wait_until
-
-browser, extensions = test_vscode.browser, test_vscode.extensions
-launch_code, launch_neovim = test_vscode.launch, test_neovim.launch
 
 
 @pytest.fixture(autouse=True)

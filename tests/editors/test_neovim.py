@@ -1,39 +1,17 @@
 """The plugin, and stock Neovim, in the real editor."""
 
-import os
 import re
 import shutil
-import sys
 import time
-from contextlib import suppress
 
 import pytest
-from drive_neovim import ROOT, Neovim
-from harness import ADD_ALL, QUICK_INSTALLER, bare_path, program, wait_until
+from drive_neovim import ROOT
+from harness import ADD_ALL, QUICK_INSTALLER, bare_path, wait_until
 
 
-@pytest.fixture(params=["nvim", "nvim-0.11"])
-def launch(request, tmp_path, monkeypatch):
-    executable, started = program(request.param), []
-    for kind in ("CONFIG", "DATA", "STATE"):
-        monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / kind.lower()))
-    monkeypatch.setenv("PATH", os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"])
-
-    def start(lua="", root=ROOT):
-        path = f"vim.opt.runtimepath:append([[{root}]])\n" if root else ""
-        started.append(Neovim(executable, tmp_path, path + lua))
-        return started[-1]
-
-    yield start
-    for neovim in started:
-        with suppress(EOFError):
-            neovim.api.quit()
-        neovim.api.close()
-
-
-def test_ghost_text_from_the_real_model_in_a_crlf_file_with_emoji(real, launch):
+def test_ghost_text_from_the_real_model_in_a_crlf_file_with_emoji(real, launch_neovim):
     text = 'greeting = "hello"\r\nprint("ж🦊", gr▮)\r\nprint(greeting)\r\n'
-    neovim = launch()
+    neovim = launch_neovim()
     neovim.edit(text)
     neovim.press("e")
     neovim.shows("greeting)\nprint(greeting)")
@@ -50,9 +28,9 @@ def test_ghost_text_from_the_real_model_in_a_crlf_file_with_emoji(real, launch):
     assert neovim.saved() == ADD_ALL.replace("▮", "total = 0")
 
 
-def test_accepting_a_word_a_line_and_the_rest(script, launch):
+def test_accepting_a_word_a_line_and_the_rest(script, launch_neovim):
     script.gives("größe = f(1)\nsecond\nthird")
-    neovim = launch(root=ROOT / "editors" / "nvim")
+    neovim = launch_neovim(root=ROOT / "editors" / "nvim")
     neovim.edit("▮\nend\n", "notes.txt")
     neovim.shows("größe = f(1)\nsecond\nthird\nend")
     script.gives("!")
@@ -68,18 +46,18 @@ def test_accepting_a_word_a_line_and_the_rest(script, launch):
     neovim.shows("third!")
 
 
-def test_typing_and_accepting_at_once(script, launch):
+def test_typing_and_accepting_at_once(script, launch_neovim):
     script.gives("urn x")
-    neovim = launch()
+    neovim = launch_neovim()
     neovim.edit("ret▮\n")
     neovim.shows("return x")
     neovim.press("u<Tab>")
     assert neovim.saved() == "return x\n"
 
 
-def test_a_request_follows_the_edits_of_fast_typing(script, launch):
+def test_a_request_follows_the_edits_of_fast_typing(script, launch_neovim):
     script.gives("!")
-    neovim = launch()
+    neovim = launch_neovim()
     neovim.edit("slow ▮\n")
     wait_until(lambda: script.requests)
     for key in "quick":
@@ -91,9 +69,11 @@ def test_a_request_follows_the_edits_of_fast_typing(script, launch):
     assert script.requests[-1]["prefix"] == "slow quick"
 
 
-def test_a_load_too_short_to_be_seen_is_followed_by_a_suggestion(script, launch):
+def test_a_load_too_short_to_be_seen_is_followed_by_a_suggestion(script, launch_neovim):
     script.gives("ghost")
-    neovim = launch("require('mezzo').setup({ debounce = 1, settings = { manualOnly = true } })")
+    neovim = launch_neovim(
+        "require('mezzo').setup({ debounce = 1, settings = { manualOnly = true } })"
+    )
     neovim.edit("a ▮\n")
     wait_until(lambda: "only when asked" in neovim.status("idle"))
     # The editor sleeps while the server turns this request away, and connects.
@@ -105,9 +85,9 @@ def test_a_load_too_short_to_be_seen_is_followed_by_a_suggestion(script, launch)
     neovim.shows("a ghost")
 
 
-def test_tab_keeps_its_old_meaning_without_ghost_text(script, launch):
+def test_tab_keeps_its_old_meaning_without_ghost_text(script, launch_neovim):
     script.gives("ghost")
-    neovim = launch()
+    neovim = launch_neovim()
     neovim.edit("a ▮\n")
     neovim.shows("a ghost")
     neovim.press("<C-]>")
@@ -122,9 +102,9 @@ def test_tab_keeps_its_old_meaning_without_ghost_text(script, launch):
     assert neovim.api.funcs.maparg("<Tab>", "i") == "OLD"
 
 
-def test_alternatives(script, launch):
+def test_alternatives(script, launch_neovim):
     script.gives(("a + b", 0.5), ("a + c", 0.3), ("a + d", 0.2))
-    neovim = launch()
+    neovim = launch_neovim()
     neovim.edit("x = ▮\n")
     neovim.shows("x = a +\n")
     for keys, shown in [("<M-]>", "b  (1/3)"), ("<M-]>", "c  (2/3)"), ("<M-[><M-[>", "d  (3/3)")]:
@@ -134,9 +114,9 @@ def test_alternatives(script, launch):
     assert neovim.saved() == "x = a + d\n"
 
 
-def test_a_reply_for_an_earlier_place_is_not_shown(script, launch):
+def test_a_reply_for_an_earlier_place_is_not_shown(script, launch_neovim):
     script.gives("ghost")
-    neovim = launch()
+    neovim = launch_neovim()
     neovim.edit("slow ▮\n")
     wait_until(lambda: script.requests)
     neovim.press("<Esc>")
@@ -146,8 +126,8 @@ def test_a_reply_for_an_earlier_place_is_not_shown(script, launch):
     assert "ghost" not in neovim.screen()
 
 
-def test_the_status_explains_silence(script, launch):
-    neovim = launch("require('mezzo').setup({ debounce = 0 })")
+def test_the_status_explains_silence(script, launch_neovim):
+    neovim = launch_neovim("require('mezzo').setup({ debounce = 0 })")
     neovim.edit("A=▮\n", ".env")
     wait_until(lambda: "secrets" in neovim.status("off"))
     neovim.saved()
@@ -168,8 +148,8 @@ def test_the_status_explains_silence(script, launch):
     assert any("sample" in line for line in neovim.api.current.buffer)
 
 
-def test_a_missing_model_is_asked_about_outside_insert_mode(hub, launch):
-    neovim = launch(
+def test_a_missing_model_is_asked_about_outside_insert_mode(hub, launch_neovim):
+    neovim = launch_neovim(
         "vim.ui.select = function(choices, options, answer)\n"
         "  asked = { options.prompt, vim.fn.mode() }\n"
         "  answer(choices[1])\n"
@@ -186,14 +166,14 @@ def test_a_missing_model_is_asked_about_outside_insert_mode(hub, launch):
 
 
 def test_a_missing_server_is_offered_and_installed_from_the_clone(
-    script, launch, tmp_path, monkeypatch
+    script, launch_neovim, tmp_path, monkeypatch
 ):
     clone = tmp_path / "clone"
     shutil.copytree(ROOT / "editors" / "nvim", clone / "editors" / "nvim")
     (clone / "install.py").write_text(QUICK_INSTALLER)
     monkeypatch.setenv("PATH", bare_path(tmp_path))
     answer = "vim.ui.select = function(_, _, answer) reply = answer end"
-    neovim = launch(answer, root=clone / "editors" / "nvim")
+    neovim = launch_neovim(answer, root=clone / "editors" / "nvim")
     neovim.edit("a = ▮\n")
     assert ":Mezzo install" in neovim.status("error")
     neovim.press("<Esc>")
@@ -204,10 +184,10 @@ def test_a_missing_server_is_offered_and_installed_from_the_clone(
     neovim.shows("a = x")
 
 
-def test_stock_neovim_with_the_set_up_in_the_docs(script, launch):
+def test_stock_neovim_with_the_set_up_in_the_docs(script, launch_neovim):
     page = (ROOT / "docs" / "editors.md").read_text(encoding="utf-8")
     lua = re.search(r"(?s)## Neovim 0.12 with no plugin.*?```lua\n(.*?)```", page)[1]
-    neovim = launch(f"if vim.lsp.inline_completion then\n{lua}\nend", root=None)
+    neovim = launch_neovim(f"if vim.lsp.inline_completion then\n{lua}\nend", root=None)
     if not neovim.lua("return vim.lsp.inline_completion ~= nil"):
         pytest.skip("this Neovim has no inline completion of its own")
     script.gives("urn x")
@@ -233,10 +213,10 @@ def test_stock_neovim_with_the_set_up_in_the_docs(script, launch):
     assert neovim.saved() == "f(a, g)\n"
 
 
-def test_repair_and_rewrite_with_the_real_model(real, launch):
+def test_repair_and_rewrite_with_the_real_model(real, launch_neovim):
     right = "# ж🦊\n" + ADD_ALL.replace("▮", "total = 0")
     wrong = right.replace("in items", "items").replace("\n", "\r\n")
-    neovim = launch()
+    neovim = launch_neovim()
     neovim.edit(wrong.replace("+=", "▮+="))
     neovim.press("<Esc>:Mezzo repair<CR>")
     neovim.shows("+    for item in items:")
@@ -249,9 +229,9 @@ def test_repair_and_rewrite_with_the_real_model(real, launch):
     assert neovim.saved() == right.replace("\n", "\r\n")
 
 
-def test_a_revision_is_previewed_and_undone_in_one_step(script, launch):
+def test_a_revision_is_previewed_and_undone_in_one_step(script, launch_neovim):
     text = "s = 'ж🦊' + one + é + two\n"
-    neovim = launch("require('mezzo').setup({ settings = { manualOnly = true } })")
+    neovim = launch_neovim("require('mezzo').setup({ settings = { manualOnly = true } })")
     neovim.edit("▮" + text)
     neovim.status("idle")
     script.revises("six + é + ten", "one - é")
@@ -277,9 +257,9 @@ def test_a_revision_is_previewed_and_undone_in_one_step(script, launch):
     assert neovim.saved() == text
 
 
-def test_closers_are_taken_in_and_added(script, launch):
+def test_closers_are_taken_in_and_added(script, launch_neovim):
     script.gives('uire("path");')
-    neovim = launch("vim.keymap.set('i', '(', '()<Left>')")
+    neovim = launch_neovim("vim.keymap.set('i', '(', '()<Left>')")
     neovim.edit("p = req▮\n", "app.js")
     neovim.shows('p = require("path");')
     script.gives("")

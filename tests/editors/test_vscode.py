@@ -1,44 +1,18 @@
 """The packaged extension in real VS Code."""
 
 import json
-import os
 import re
 import shutil
-import sys
 import zipfile
-from contextlib import ExitStack
 
-import pytest
-from drive_vscode import EXTENSION, chromium, install, window
-from harness import ADD_ALL, QUICK_INSTALLER, bare_path, program, wait_until
+from drive_vscode import EXTENSION
+from harness import ADD_ALL, QUICK_INSTALLER, bare_path, wait_until
 from playwright.sync_api import expect
 
 
-@pytest.fixture(scope="module")
-def extensions(tmp_path_factory):
-    return install(tmp_path_factory.mktemp("vscode"))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def launch(extensions, browser, tmp_path, monkeypatch):
-    code_server = program("code-server")
-    (tmp_path / "project").mkdir()
-    monkeypatch.setenv("PATH", os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"])
-    with ExitStack() as windows:
-        yield lambda extensions=extensions, **settings: windows.enter_context(
-            window(code_server, browser, tmp_path, extensions, settings)
-        )
-
-
-def test_ghost_text_from_the_real_model_in_a_crlf_file_with_emoji(real, launch):
+def test_ghost_text_from_the_real_model_in_a_crlf_file_with_emoji(real, launch_code):
     text = 'greeting = "hello"\r\nprint("ж🦊", gr▮)\r\nprint(greeting)\r\n'
-    code = launch(**{"editor.quickSuggestions": {"other": "off"}})
+    code = launch_code(**{"editor.quickSuggestions": {"other": "off"}})
     code.edit(text)
     code.says("ModernBERT-large on")
     code.type("e")
@@ -54,11 +28,11 @@ def test_ghost_text_from_the_real_model_in_a_crlf_file_with_emoji(real, launch):
     assert code.saved() == ADD_ALL.replace("▮", "total = 0")
 
 
-def test_accepting_cycling_and_toggling(script, launch, tmp_path):
+def test_accepting_cycling_and_toggling(script, launch_code, tmp_path):
     (tmp_path / "project" / ".vscode").mkdir()
     wishes = {"mezzo.path": "/bin/false", "mezzo.model": "base", "mezzo.effort": "low"}
     (tmp_path / "project" / ".vscode" / "settings.json").write_text(json.dumps(wishes))
-    code = launch()
+    code = launch_code()
     code.edit("x =▮\n")
     code.says("ModernBERT-large on")
     script.gives(("one + two", 0.6), ("one + six", 0.4))
@@ -93,8 +67,8 @@ def test_accepting_cycling_and_toggling(script, launch, tmp_path):
     code.says("secrets")
 
 
-def test_untitled_files_and_notebooks(script, launch):
-    code = launch()
+def test_untitled_files_and_notebooks(script, launch_code):
+    code = launch_code()
     code.run("File: New Untitled Text File")
     code.focused_on("Untitled")
     code.says("ModernBERT")
@@ -124,14 +98,16 @@ def test_untitled_files_and_notebooks(script, launch):
     assert script.requests[-1]["prefix"] == "rate_q7 = 3\n\ny = "
 
 
-def test_a_missing_server_and_model_are_offered(hub, extensions, launch, tmp_path, monkeypatch):
+def test_a_missing_server_and_model_are_offered(
+    hub, extensions, launch_code, tmp_path, monkeypatch
+):
     with zipfile.ZipFile(EXTENSION / "mezzo.vsix") as package:
         assert "extension/dist/server/diffusion/engine.py" in package.namelist()
     copy = shutil.copytree(extensions, tmp_path / "extensions")
     (copy / "extensions.json").unlink()
     next(copy.glob("*/dist/server/install.py")).write_text(QUICK_INSTALLER)
     monkeypatch.setenv("PATH", bare_path(tmp_path))
-    code = launch(copy)
+    code = launch_code(copy)
     code.says("Install the Server")
     code.page.get_by_role("button", name="Install", exact=True).click()
     code.edit("x = ▮\n")
@@ -139,9 +115,9 @@ def test_a_missing_server_and_model_are_offered(hub, extensions, launch, tmp_pat
     code.says("ModernBERT-large on")
 
 
-def test_repair_rewrite_and_fill_with_the_real_model(real, launch):
+def test_repair_rewrite_and_fill_with_the_real_model(real, launch_code):
     right = ("# ж🦊\n" + ADD_ALL.replace("▮", "total = 0")).replace("\n", "\r\n")
-    code = launch(**{"mezzo.manualOnly": True})
+    code = launch_code(**{"mezzo.manualOnly": True})
     code.edit(right.replace("in items", "▮items"))
     code.run("Mezzo: Repair Selection")
     expect(code.page.locator(".monaco-diff-editor .char-insert").first).to_be_attached()
@@ -173,9 +149,9 @@ def test_repair_rewrite_and_fill_with_the_real_model(real, launch):
     assert code.saved() == right
 
 
-def test_retyping_with_auto_closing_and_accepting_every_offer(script, launch):
+def test_retyping_with_auto_closing_and_accepting_every_offer(script, launch_code):
     """Each line is typed up to the bar, with the completion menu on. The model offers the rest."""
-    code = launch()
+    code = launch_code()
     code.edit("▮", "app.js")
     code.says("ModernBERT-large on")
     script.gives("")

@@ -1,39 +1,15 @@
-"""Rewrite, repair and fill over real stdio and from the command line."""
+"""Rewrite, repair and fill over real stdio."""
 
-import json
-import os
 import re
-import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from harness import MEZZO, assert_refused, call, mezzo, position, wait_until
-
-from diffusion import __version__
+from harness import Selection, assert_refused, call, wait_until
+from processes import mezzo
 
 TEXT = 'def f(a):\r\n    s = "e\u0301🦊" «+ a\r\n    return s»\r\n'
+
+
 NEW = "* a\n    return s"
-
-
-class Selection:
-    def __init__(self, editor, text, name="app.py"):
-        before, chosen, after = re.split("[«»]", text)
-        self.editor, self.buffer = editor, editor.open(before + chosen + "▮" + after, name)
-        self.range = {"start": position(before, editor.encoding), "end": self.buffer.cursor}
-
-    def actions(self, **context):
-        params = {"textDocument": {"uri": self.buffer.uri}, "range": self.range}
-        params["context"] = {"diagnostics": [], **context}
-        return self.editor.request("textDocument/codeAction", params)["result"]
-
-    def begin(self, name, **options):
-        arguments = [{"uri": self.buffer.uri, "range": self.range, **options}]
-        params = {"command": f"mezzo.{name}", "arguments": arguments}
-        return self.editor.begin("workspace/executeCommand", params)
-
-    def run(self, name, **options):
-        return self.editor.reply(self.begin(name, **options))["result"]
 
 
 def titles(actions):
@@ -157,47 +133,6 @@ def file(tmp_path, monkeypatch):
     return path
 
 
-def test_the_diff_applies_and_write_gives_the_same_bytes(script, file):
-    script.revises(NEW)
-    before = file.read_bytes()
-    with open("change.diff", "wb") as diff:
-        place = f"{file.name}:11:15-12:13"
-        subprocess.run([*MEZZO, "repair", place], stdout=diff, check=True)
-    assert file.read_bytes() == before
-    subprocess.run(["git", "apply", "-p0", "change.diff"], check=True)
-    assert file.read_bytes() == before.replace(b"+", b"*")
-
-    file.write_bytes(before)
-    file.chmod(0o751)
-    os.symlink(file.name, "link.py")
-    assert mezzo("rewrite", "link.py:11:15-12:13", "--write").returncode == 0
-    assert file.read_bytes() == before.replace(b"+", b"*")
-    assert file.stat().st_mode & 0o777 == 0o751 and os.path.islink("link.py")
-
-
-def test_write_keeps_an_original_that_stands_unless_another_is_picked(script, file):
-    script.revises("    return a", "    return 2", preferred=False)
-    before = file.read_bytes()
-    result = mezzo("rewrite", f"{file}:12", "--write")
-    assert (file.read_bytes(), result.stdout) == (before, "") and "stands" in result.stderr
-    assert json.loads(mezzo("rewrite", f"{file}:12", "--json").stdout)["texts"][1] == "    return 2"
-    assert_refused(mezzo("rewrite", f"{file}:12", "--write", "--pick=3"), "no alternative 3")
-    mezzo("rewrite", f"{file}:12", "--write", "--pick=2")
-    assert file.read_bytes() == before[:-1] + b"2"
-
-
-def test_a_file_that_changes_meanwhile_is_not_overwritten(script, file):
-    script.revises("y")
-    file.write_text("slow\nx\n")
-    command = [*MEZZO, "repair", f"{file}:2", "--write"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        wait_until(lambda: script.requests)
-        file.write_text("mine\n")
-        script.release()
-        assert "changed meanwhile" in process.stderr.read()
-    assert file.read_text() == "mine\n" and not list(file.parent.glob(".mezzo*"))
-
-
 def test_a_marker_in_a_string_is_left_alone_by_every_route(script, editors, file):
     script.revises()
     editor, line = editors(), 'MARKER = "<FILL>"'
@@ -221,33 +156,6 @@ def test_a_marker_in_a_string_is_left_alone_by_every_route(script, editors, file
     assert [each["markers"] for each in script.requests] == [[10], [0, 16]]
 
 
-@pytest.fixture
-def remote(tmp_path):
-    """A remote engine that gives every revision the answer in the dictionary that is yielded."""
-    answer = {"model": "remote", "alternatives": [], "preferred": True, "seconds": 0}
-    status = {"version": __version__, "model": "remote", "ready": True, "notes": []}
-    status |= {"device": "cpu", "precision": "none", "running": 0, "requests": 0, "steps": 0}
-
-    class Engine(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(answer if self.command == "POST" else status).encode())
-
-        do_POST = do_GET
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Engine) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        (tmp_path / "config.toml").write_text(f'remote = "{address}"\nremoteKey = "key"\n')
-        yield answer
-        server.shutdown()
-
-
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
@@ -256,7 +164,12 @@ def remote(tmp_path):
     ],
 )
 def test_a_refusal_changes_nothing_and_says_why(remote, editors, file, answer, words):
-    remote.update(answer)
+    remote.result = {
+        "model": "remote",
+        "alternatives": [],
+        "preferred": True,
+        "seconds": 0,
+    } | answer
     before = file.read_bytes()
     for options in ([], ["--pick=1"]):
         assert_refused(mezzo("rewrite", f"{file}:12", "-i", "why", "--write", *options), words)
@@ -265,20 +178,6 @@ def test_a_refusal_changes_nothing_and_says_why(remote, editors, file, answer, w
     for preview in (False, True):
         assert words in Selection(editor, TEXT).run("rewrite", preview=preview)["message"]
     assert words in editor.messages[-1] and not editor.all("workspace/applyEdit")
-
-
-@pytest.mark.parametrize(
-    ("arguments", "words"),
-    [
-        (["repair", "my app.py:12-11"], "ends before it starts"),
-        (["repair", "my app.py:99"], "no line 99"),
-        (["rewrite", "my app.py:12", "--strength=0"], "bad --strength"),
-        (["fill", "my app.py"], "write <FILL>"),
-        (["fill", "my app.py:12", "--at=1:1"], "outside the selection"),
-    ],
-)
-def test_bad_commands(file, arguments, words):
-    assert_refused(mezzo(*arguments), words)
 
 
 @pytest.mark.parametrize(("answer", "applied"), [("Apply", 1), ("Not now", 0), (None, 0)])

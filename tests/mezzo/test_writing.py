@@ -1,7 +1,6 @@
-"""`--write` on real files, and printed diffs in real `git apply` and `patch`."""
+"""`--write` on real files."""
 
 import os
-import random
 import resource
 import signal
 import struct
@@ -10,14 +9,17 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import program
 
 from diffusion.errors import MezzoError
-from mezzo import diff, writing
+from mezzo import writing
 
 OLD, NEW = b"old text\n", b"a new and longer text\n"
+
+
 # The owner and user 1234 may write, and the group may only read.
 ACL = struct.pack("<I" + "HHi" * 5, 2, 1, 6, -1, 2, 6, 1234, 4, 4, -1, 16, 6, -1, 32, 0, -1)
+
+
 linux = pytest.mark.skipif(sys.platform != "linux", reason="Python has attributes only on Linux")
 
 
@@ -102,35 +104,3 @@ writing.write(pathlib.Path("app.py"), {OLD}, {NEW})
     file.write_bytes(OLD)
     writing.write(file, OLD, NEW)
     assert file.read_bytes() == NEW and not backup.exists()
-
-
-@pytest.mark.parametrize("seed", range(120))
-def test_git_and_patch_take_every_diff(file, seed):
-    rng = random.Random(seed)
-    ends = rng.choice([[b"\n"], [b"\r\n"], [b"\n", b"\r\n"]])
-    pieces = rng.choice([[b"x", b"x", b"x", b"y"], [b"", b"}", b"-- a", b"\\ b", b"@@", b"\x0c "]])
-
-    def some(most):
-        return [rng.choice(pieces) + rng.choice(ends) for _ in range(rng.randrange(most))]
-
-    before = some(rng.choice([4, 40, 400]))
-    after = [*before]
-    for _ in range(rng.randint(1, 3)):
-        at = rng.randint(0, len(after))
-        after[at : at + rng.randrange(3)] = some(3)
-    bom = rng.choice([b"", b"\xef\xbb\xbf"])
-    old, new = (bom + b"".join(each) for each in (before, [*after, b"z\n"][: len(after) or 1]))
-    old, new = (each.rstrip(b"\r\n") if rng.random() < 0.3 else each for each in (old, new))
-    new += b"z" * (old == new)
-    path = Path(rng.choice(["a.py", "my a.py", "src/a.py", "s c/é.py", 'a"\t\\.py', "a.py "]))
-    path.parent.mkdir(exist_ok=True)
-    printed = diff.unified(rng.choice([path, path.absolute()]), old, new)
-    for command in ([program("git"), "apply"], [program("patch"), "-p0", "--fuzz=0"]):
-        path.write_bytes(old)
-        subprocess.run(command, input=printed, check=True, capture_output=True)
-        assert path.read_bytes() == new
-
-
-def test_a_diff_of_bare_cr_lines_is_shown_line_by_line(file):
-    printed = diff.unified(file, b"a\rb\rc\r", b"a\rB\rc\r")
-    assert printed.split(b"\n")[2:] == [b"@@ -1,3 +1,3 @@", b" a", b"-b", b"+B", b" c", b""]

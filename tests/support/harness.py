@@ -23,6 +23,7 @@ ADD_ALL = (
     "def add_all(items):\n    ▮\n    for item in items:\n        total += item\n    return total\n"
 )
 PATIENCE = 120
+QUICK, SLOW = {"prefix": "a", "suffix": ""}, {"prefix": "slow", "suffix": ""}
 
 
 def mezzo(*arguments, **options):
@@ -41,7 +42,7 @@ def wait_until(condition):
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
+        time.sleep(0.01)
     return value
 
 
@@ -90,7 +91,7 @@ class Script:
         self.gives("x")
 
     def gives(self, *fills):
-        """Each fill is a text that has all the evidence, or a text and its share."""
+        """Each fill is a text that has all the evidence, or the fields of a `Fill`."""
         entries = [(fill, 1.0) if isinstance(fill, str) else fill for fill in fills]
         (self.folder / "script.json").write_text(json.dumps(entries))
 
@@ -128,6 +129,7 @@ class Editor:
         can_ask=False,
         parent=None,
         command=MEZZO,
+        spawn=subprocess.Popen,
         initialize=True,
     ):
         self.folder, self.encoding = folder, encoding
@@ -139,7 +141,7 @@ class Editor:
         self.log = folder / f"stderr-{uuid.uuid4().hex}.log"
         with self.log.open("wb") as log:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            self.process = subprocess.Popen([*command, "lsp"], stderr=log, **pipes)
+            self.process = spawn([*command, "lsp"], stderr=log, **pipes)
         threading.Thread(target=self._read, daemon=True).start()
         if not initialize:
             return
@@ -179,12 +181,18 @@ class Editor:
         return self.reply(self.begin(method, params))
 
     def open(self, text, name="app.py", language="python"):
-        buffer = Buffer(self, (self.folder / name).as_uri(), text)
+        return self.open_uri((self.folder / name).as_uri(), text, language)
+
+    def open_uri(self, uri, text="canary▮", language="python"):
+        buffer = Buffer(self, uri, text)
         self.notify("textDocument/didOpen", {"textDocument": buffer.item(language)})
         return buffer
 
     def configure(self, **settings):
         self.notify("workspace/didChangeConfiguration", {"settings": {"mezzo": settings}})
+
+    def status(self, uri=""):
+        return self.request("mezzo/status", {"uri": uri})["result"]
 
     def all(self, method):
         return [message["params"] for message in self.received if message.get("method") == method]
@@ -288,10 +296,35 @@ class Buffer:
         self.change(span["start"], span["end"], text + closers)
         self.before += text
 
+    def status(self):
+        return self.editor.status(self.uri)["detail"]
+
     def ready(self):
         """Wait until the server has its engine, and leave no suggestion behind."""
         self.editor.open("pass▮", "warm-up.py").items()
         return self
+
+
+class Selection:
+    """An open document, in whose text « and » enclose what is selected."""
+
+    def __init__(self, editor, text, name="app.py"):
+        before, chosen, after = re.split("[«»]", text)
+        self.editor, self.buffer = editor, editor.open(before + chosen + "▮" + after, name)
+        self.range = {"start": position(before, editor.encoding), "end": self.buffer.cursor}
+
+    def actions(self, **context):
+        params = {"textDocument": {"uri": self.buffer.uri}, "range": self.range}
+        params["context"] = {"diagnostics": [], **context}
+        return self.editor.request("textDocument/codeAction", params)["result"]
+
+    def begin(self, name, **options):
+        arguments = [{"uri": self.buffer.uri, "range": self.range, **options}]
+        params = {"command": f"mezzo.{name}", "arguments": arguments}
+        return self.editor.begin("workspace/executeCommand", params)
+
+    def run(self, name, **options):
+        return self.editor.reply(self.begin(name, **options))["result"]
 
 
 def program(name):

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import msgspec
 
 from diffusion.api import EngineSpec, Reply, Request, Revised
-from diffusion.events import Partial, Progress, Result
+from diffusion.events import Failure, Partial, Progress, Result
 from diffusion.models import catalogue
 from diffusion.service.process import serve
 from diffusion.text import edits
@@ -21,13 +21,17 @@ folder = Path(sys.argv[1])
 
 
 class ScriptedEngine:
-    model = SimpleNamespace(hardware=SimpleNamespace(device="cpu", precision="none", notes=list))
+    model = SimpleNamespace(
+        hardware=SimpleNamespace(device="cpu", precision="none", notes=list),
+        vocabulary=SimpleNamespace(encode=str.encode, spell=bytes),
+    )
 
     def warm_up(self):
         pass
 
     def run(self, task, stop):
-        yield Result((yield from (complete if isinstance(task, Request) else revise)(task)))
+        value = yield from (complete if isinstance(task, Request) else revise)(task)
+        yield Failure("the script says no") if "decline" in task.prefix else Result(value)
 
 
 def complete(request):
@@ -35,7 +39,7 @@ def complete(request):
     place = Place(request.prefix, request.suffix, request.language)
     yield from work(request, Partial(""), read=[place.prefix, place.suffix])
     lines = "one" if request.lines == "one" else "several"
-    fills = [Fill(place.fit(text, lines), share) for text, share in script]
+    fills = [Fill(place.fit(text, lines), *rest) for text, *rest in script]
     prefix = agreed_prefix([(each.text, each.share) for each in fills], 0.94)
     return Reply("scripted", *Offer.of(request, place, fills, prefix), 0, 1, 0.0)
 
@@ -51,11 +55,11 @@ def revise(revision):
 def work(request, step, **notes):
     with (folder / "requests.jsonl").open("a") as log:
         print(json.dumps(msgspec.to_builtins(request) | notes), file=log)
-    if "explode" in request.prefix:
-        raise ValueError(request.prefix)
     while "slow" in request.prefix and not (folder / "release").exists():
         time.sleep(0.02)
         yield step
+    if "explode" in request.prefix:
+        raise ValueError(request.prefix)
 
 
 def load(_):

@@ -1,22 +1,14 @@
-"""The engine over HTTP."""
+"""Mezzo's own routes, over HTTP."""
 
-import asyncio
 import json
 import os
-import socket
 import stat
-import subprocess
 
-import openai
 import pytest
-import trustme
-from harness import ADD_ALL, MEZZO, call, connect, mezzo, send, wait_until
+from harness import QUICK, SLOW, call, connect, send, wait_until
+from processes import free_port, mezzo, record_of, serve_by_hand
 
 from diffusion.service import registry
-from diffusion.service.client import Client, UnreachableError
-
-BEFORE, AFTER = ADD_ALL.split("▮")
-QUICK, SLOW = {"prefix": "a", "suffix": ""}, {"prefix": "slow", "suffix": ""}
 
 
 def test_the_key_is_needed_and_private(script):
@@ -65,145 +57,96 @@ def test_a_failure_quotes_no_source_and_spares_the_next_request(script):
     assert call(script.record.url, "/mezzo/infill", QUICK)[0] == 200
 
 
-def test_long_work_starves_nobody_and_the_queue_is_bounded(script):
-    url = script.record.url
-    connections = [send(url, "/mezzo/infill", SLOW) for _ in range(7)]
-    wait_until(lambda: script.status["running"] == 7)
-    assert call(url, "/mezzo/infill", QUICK)[1]["fill"] == "x"
-    connections.append(send(url, "/mezzo/infill", SLOW))
-    wait_until(lambda: script.status["running"] == 8)
-    assert call(url, "/mezzo/infill", QUICK)[0] == 503
-    for connection in connections:
-        connection.close()
-    wait_until(lambda: script.status["running"] == 0)
-    steps = script.status["steps"]
-    assert call(url, "/mezzo/infill", QUICK)[0] == 200
-    assert script.status["steps"] == steps + 1
+@pytest.mark.parametrize("route", ["/mezzo/infill", "/mezzo/revise", "/infill", "/v1/completions"])
+def test_deep_json_over_http_is_a_bad_request(script, route):
+    body = b'{"other": %s%s}' % (b"[" * 100_000, b"]" * 100_000)
+    assert call(script.record.url, route, body)[0] == 400
+    assert call(script.record.url, "/mezzo/infill", QUICK)[0] == 200
 
 
-def test_a_dead_engines_port_is_never_called(script):
-    client = Client.local(script.record)
-    script.process.kill()
-    script.process.wait()
-    with socket.create_server(("127.0.0.1", int(client.url.rpartition(":")[2]))) as squatter:
-        squatter.setblocking(False)
-        with pytest.raises(UnreachableError):
-            asyncio.run(client.status())
-        with pytest.raises(BlockingIOError):
-            squatter.accept()
+REPAIR = {"action": "repair", "selection": "x"}
 
 
-def write_settings(folder, values):
-    lines = (f"{name} = {json.dumps(value)}" for name, value in values.items())
-    (folder / "config.toml").write_text("\n".join(lines))
+def lines(script, route, body):
+    """Return a stream's status and lines. A slow request is released after its first line."""
+    response = send(script.record.url, route, body).getresponse()
+    assert response.getheader("Content-Type") == "application/x-ndjson"
+    first = response.readline()
+    script.release()
+    return response.status, [json.loads(line) for line in [first, *response]]
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+def test_a_completions_events_are_partial_results_and_then_the_reply(script):
+    status, [partial, result] = lines(script, "/mezzo/infill/events", SLOW)
+    assert (status, partial) == (200, {"type": "partial", "text": ""})
+    assert result == {"type": "result", "value": call(script.record.url, "/mezzo/infill", SLOW)[1]}
 
 
-def serve_by_hand(*arguments):
-    command = [*MEZZO, "serve", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-    assert "Serving" in process.stdout.readline()
-    wait_until(lambda: any(record.by_hand for record in registry.running()))
-    return process
+def test_a_revisions_events_are_progress_and_then_the_result(script):
+    script.revises("y")
+    status, [progress, result] = lines(script, "/mezzo/revise/events", SLOW | REPAIR)
+    assert (status, progress) == (200, {"type": "progress", "done": 0.5})
+    assert result["type"] == "result"
+    assert result["value"]["alternatives"] == [[{"start": 0, "end": 1, "text": "y"}]]
 
 
-def test_one_started_by_hand_replaces_an_editors_and_is_found(tiny_folder, editors):
-    editor = editors(options={"model": str(tiny_folder), "effort": "low"})
-    editor.open("a▮").fills()
-    port = free_port()
-    process = serve_by_hand("--model", tiny_folder, "--port", port)
-    editor.open("b▮").fills()
-    assert call(f"http://127.0.0.1:{port}", "/mezzo/status")[1]["requests"] == 1
-    assert (len(registry.running()), editor.messages) == (1, [])
-    assert "already running" in mezzo("serve", "--model", tiny_folder).stderr
-    assert "--port" in mezzo("serve", "--model", tiny_folder, "--device=cpu", "--port", port).stderr
-    mezzo("stop")
-    assert process.wait(10) == 0
+@pytest.mark.parametrize(("word", "told"), [("decline", "says no"), ("explode", "internal error")])
+def test_an_error_is_the_last_event(script, word, told):
+    body = {**SLOW, "prefix": f"slow {word} canary"}
+    status, events = lines(script, "/mezzo/infill/events", body)
+    assert (status, [event["type"] for event in events]) == (200, ["partial", "error"])
+    assert told in events[-1]["message"]
+    assert "canary" not in str(events) + (script.folder / "engine.log").read_text()
+    assert script.status["running"] == 0
 
 
-def test_plain_http_is_refused_off_loopback():
-    result = mezzo("serve", "--host", "0.0.0.0")
-    assert result.returncode == 1 and "--certificate" in result.stderr
+@pytest.mark.parametrize("task", ["infill", "revise", "score"])
+def test_a_bad_body_gets_an_error_and_no_stream(script, task):
+    status, answer = call(script.record.url, f"/mezzo/{task}/events", {"prefix": 1})
+    assert status == 400 and "prefix" in answer["error"]["message"]
 
 
-def test_a_remote_engine_over_tls(tiny_folder, editors, tmp_path):
-    authority, port = trustme.CA(), free_port()
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
-        tmp_path / "s.pem"
-    )
-    serve_by_hand("--model", tiny_folder, "--port", port, "--certificate", tmp_path / "s.pem")
-    [record] = registry.running()
-    right = {
-        "remote": f"https://127.0.0.1:{port}",
-        "remoteKey": registry.key(),
-        "remoteCertificate": str(tmp_path / "ca.pem"),
-        "effort": "low",
-    }
-    for change, words in [
-        ({"remoteCertificate": ""}, "remoteCertificate"),
-        ({"remoteKey": "wrong"}, "key is missing or wrong"),
-        ({"remote": f"https://127.0.0.1:{free_port()}"}, "does not answer"),
-    ]:
-        write_settings(tmp_path, {**right, **change})
-        editor = editors()
-        assert editor.open("a▮").fills() == []
-        assert words in editor.messages[0]
-    write_settings(tmp_path, right)
-    editor = editors()
-    editor.open("a▮").fills()
-    assert editor.messages == []
-    assert call(record.url, "/mezzo/status")[1]["requests"] == 1
-    assert registry.running() == [record]
+def test_infill_keeps_the_form_of_the_first_release(script):
+    status, reply = call(script.record.url, "/mezzo/infill", QUICK)
+    expected = {"model": "scripted", "fill": "x", "lead": "x", "context_tokens": 0, "passes": 1}
+    expected["candidates"] = [{"text": "x", "score": 1, "adds_syntax_error": False}]
+    assert status == 200 and reply.items() >= {**expected, "seconds": 0}.items()
+    status, answer = call(script.record.url, "/mezzo/infill", {**QUICK, "prefix": "decline"})
+    assert (status, answer["error"]["message"]) == (422, "the script says no")
 
 
-def test_a_tunnel_ignores_proxies(script, editors, monkeypatch):
-    for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY"):
-        monkeypatch.setenv(name, f"http://127.0.0.1:{free_port()}")
-    write_settings(script.folder, {"remote": script.record.url, "remoteKey": registry.key()})
-    assert editors().open("a▮").fills() == ["x"]
+def test_revise_keeps_the_form_of_the_first_release(script):
+    script.revises("y")
+    status, [done, result] = lines(script, "/mezzo/revise", SLOW | REPAIR)
+    assert (status, done, result["preferred"]) == (200, 0.5, True)
+    assert result["alternatives"] == [[{"start": 0, "end": 1, "text": "y"}]]
+    for word, told in [("decline", "the script says no"), ("explode", "internal error")]:
+        status, [message] = lines(script, "/mezzo/revise", {**QUICK, **REPAIR, "prefix": word})
+        assert status == 200 and message.startswith(told)
 
 
-@pytest.fixture
-def url(real):
-    if not registry.running():
-        mezzo("doctor")
-    return registry.running()[0].url
+def test_a_busy_engine_says_so_in_each_routes_own_way(script):
+    connections = [send(script.record.url, "/mezzo/infill", SLOW) for _ in range(8)]
+    wait_until(lambda: script.status["running"] == len(connections))
+    assert call(script.record.url, "/mezzo/revise/events", QUICK | REPAIR)[0] == 503
+    status, [message] = lines(script, "/mezzo/revise", QUICK | REPAIR)
+    assert status == 200 and "already has 8 requests" in message
 
 
-def test_llama_cpps_infill(url):
-    body = {"input_prefix": "def add_all(items):\n", "prompt": "    tot", "input_suffix": AFTER}
-    extras = {"input_extra": [], "n_predict": 128, "stop": [], "top_k": 40, "id_slot": 0}
-    answer = send(url, "/infill", {**body, **extras}).getresponse().read()
-    assert json.loads(answer)["stop_type"] == "eos"
-    # llama.vim looks for these very bytes before it parses.
-    assert b'"content":"al = 0"' in answer
+def test_score_is_the_engines_own(tiny_folder, tiny_engine):
+    from diffusion.api import Scoring
 
-    requests = call(url, "/mezzo/status")[1]["requests"]
-    events = send(url, "/infill", {**body, "n_predict": 0, "stream": True}).getresponse().read()
-    assert json.loads(events.removeprefix(b"data: "))["content"] == ""
-    assert call(url, "/mezzo/status")[1]["requests"] == requests
+    flags = ["--model", tiny_folder, "--device=cpu", "--precision=float32"]
+    url = record_of(serve_by_hand(*flags, "--port", free_port())).url
+    body = {"prefix": "total = ", "suffix": "\n", "texts": ["0", "sum(items)"]}
+    expected = tiny_engine.answer(Scoring(**body))
+    status, answer = call(url, "/mezzo/score", body)
+    assert (status, answer["tokens"]) == (200, expected.tokens)
+    assert answer["scores"] == pytest.approx(expected.scores, abs=1e-3)
 
-
-def test_the_openai_client(url):
-    client = openai.OpenAI(base_url=f"{url}/v1", api_key=registry.key(), max_retries=0)
-    [model] = client.models.list()
-
-    def complete(**options):
-        return client.completions.create(model=model.id, **{"prompt": BEFORE, **options})
-
-    assert complete(suffix=AFTER).choices[0].text == "total = 0"
-    both = complete(prompt="def main():\n    name = ", suffix="\n", n=2)
-    assert both.choices[0].text != both.choices[1].text
-    assert both.usage.total_tokens > both.usage.prompt_tokens > 0
-    [cut] = complete(suffix=AFTER, max_tokens=2).choices
-    assert (cut.text, cut.finish_reason) == ("total =", "length")
-    templated = f"<|fim_prefix|>{BEFORE}<|fim_suffix|>{AFTER}<|fim_middle|>"
-    chunks = complete(prompt=templated, stream=True, stop=[" 0", "<|endoftext|>"])
-    assert "".join(chunk.choices[0].text for chunk in chunks) == "total ="
-    with pytest.raises(openai.BadRequestError, match="prompt"):
-        complete(prompt=[1, 2, 3])
+    *progress, result = map(json.loads, send(url, "/mezzo/score/events", body).getresponse())
+    assert [event["done"] for event in progress] == [0, 0.5]
+    assert result["value"]["scores"] == pytest.approx(answer["scores"])
+    assert call(url, "/mezzo/score", {**body, "texts": []})[0] == 400
+    status, answer = call(url, "/mezzo/score", {**body, "texts": ["q," * 999]})
+    assert status == 422 and "shorter" in answer["error"]["message"]

@@ -1,6 +1,5 @@
 """Protected files, by every route. A canary in their text must never reach the engine."""
 
-import base64
 import json
 import os
 import random
@@ -9,27 +8,16 @@ import textwrap
 from pathlib import Path, PurePath
 
 import pytest
-from harness import Buffer, assert_refused, mezzo, position
-from lsprotocol import types
+from harness import Buffer, assert_refused
+from keys import BODY, FOOTER, HEADER, KEY, SECRETS, block
+from processes import mezzo, write_settings
 
 from diffusion.errors import MezzoError
 from diffusion.settings import protection
 from diffusion.settings.protection import find_private_key
 from diffusion.settings.settings import Settings
-from lsp_server import guard
-from lsp_server.documents import Documents
 from mezzo.corpus import gather
 from mezzo.source import File
-
-BODY = textwrap.wrap(base64.b64encode(random.Random(0).randbytes(600)).decode(), 64)
-
-
-def block(kind="RSA PRIVATE KEY", lines=BODY):
-    return "\n".join([f"-----BEGIN {kind}-----", *lines, f"-----END {kind}-----", ""])
-
-
-KEY = block()
-HEADER, FOOTER = block(lines=[]).splitlines()
 
 
 def reason(path, *roots, **settings):
@@ -42,31 +30,6 @@ def write(file, text="canary = 1\n"):
     return file
 
 
-def configure(folder, **settings):
-    lines = [f"{name} = {json.dumps(value)}" for name, value in settings.items()]
-    write(folder / "config.toml", "\n".join(lines))
-
-
-def open_uri(editor, uri, text="canary▮", language="python"):
-    buffer = Buffer(editor, uri, text)
-    editor.notify("textDocument/didOpen", {"textDocument": buffer.item(language)})
-    return buffer
-
-
-def status(buffer):
-    return buffer.editor.request("mezzo/status", {"uri": buffer.uri})["result"]["detail"]
-
-
-SECRETS = [
-    *(".env", ".ENV.local", "prod.env", "tls.key", "secrets.yaml", "secrets.py", "credentials.ts"),
-    *(".ssh/config", ".ssh/keys/deploy", ".kube/configs/prod.yaml", "secrets/db.yaml"),
-    *("a/Secrets/b/c/d.yaml", ".ssh.bak/config", "secrets copy/db.yaml", ".docker/config.json~"),
-    *("server.key.bak", ".netrc~", "server.KEY.BAK", "server.key.orig", ".id_rsa.swp", "#.netrc#"),
-    *(".#server.key", ".netrc.swo", ".netrc copy", ".netrc copy 2", "secrets copy.yaml"),
-    *("secrets (1).yaml", "secrets - Copy.yaml", "Copy of .netrc", "server.key.~3~", ".netrc.1"),
-    *("#server.key.bak.orig~#", ".netrc.2026-01-31", ".pgpass_old", "%home%me%.netrc.swp"),
-    *("server.key.bak.20260131", ".credentials.swp", "a\nb/.env", "secrets_BASE_412.yaml"),
-]
 ORDINARY = [
     *("environment.py", "credentials/provider.go", "key.py", "api.key.ts", "secrets_manager.py"),
     *("app.py.bak", "#app.py#", "copy.py", "old/app.py", "test_secrets/a.py", "config.toml", "~"),
@@ -89,7 +52,7 @@ def test_any_stack_of_backup_marks_keeps_a_secret():
 
 
 def test_no_secret_reaches_the_engine(script, editors, tmp_path):
-    configure(
+    write_settings(
         tmp_path,
         remote=script.record.url,
         remoteKey=(tmp_path / "state" / "key").read_text(),
@@ -98,7 +61,7 @@ def test_no_secret_reaches_the_engine(script, editors, tmp_path):
     editor = editors()
     for name in [*SECRETS, "private/a/b.py", "state/key", "config.toml", "config.toml~"]:
         buffer = editor.open("canary▮", name)
-        assert buffer.fills() == [] and "notSecret" in status(buffer), name
+        assert buffer.fills() == [] and "notSecret" in buffer.status(), name
     for uri in [
         "untitled:/project/.env",
         "untitled:secrets.yaml",
@@ -106,9 +69,9 @@ def test_no_secret_reaches_the_engine(script, editors, tmp_path):
         "vscode-remote://ssh-remote%2Bbox/home/me/%2Enetrc",
         "zipfile:///backup.zip::secrets/db.yaml",
     ]:
-        assert open_uri(editor, uri).fills() == [], uri
-    assert open_uri(editor, "untitled:Untitled-1", language="dotenv").fills() == []
-    assert open_uri(editor, "untitled:Untitled-2", "a▮").fills() == ["x"]
+        assert editor.open_uri(uri).fills() == [], uri
+    assert editor.open_uri("untitled:Untitled-1", language="dotenv").fills() == []
+    assert editor.open_uri("untitled:Untitled-2", "a▮").fills() == ["x"]
     assert len(script.requests) == 1
 
 
@@ -156,7 +119,7 @@ def test_secret_files_match_all_that_the_end_of_a_path_does():
 
 @pytest.fixture
 def project(tmp_path):
-    configure(tmp_path, exclude=["src/private/"])
+    write_settings(tmp_path, exclude=["src/private/"])
     write(tmp_path / "project" / "src" / "private" / "deep" / "a.py")
     write(tmp_path / "project" / "src" / "app.py", "a = 1\n")
     for link, target in {
@@ -184,7 +147,7 @@ def test_an_excluded_file_stays_so_under_any_root(script, editors, project, tmp_
     editor.request("initialize", params)
     for name in ROUTES:
         buffer = editor.open("canary▮", name)
-        assert buffer.fills() == [] and "src/private/" in status(buffer), name
+        assert buffer.fills() == [] and "src/private/" in buffer.status(), name
     assert editor.open("a▮", "alias/src/app.py").fills() == ["x"]
     assert len(script.requests) == 1
 
@@ -237,14 +200,14 @@ def test_links_are_followed_afresh_and_every_name_counts(script, editors, tmp_pa
         link.unlink(missing_ok=True)
         link.symlink_to(target)
         assert buffer.fills() == (["x"] if target == "app.py" else []), target
-    assert open_uri(editor, f"file://localhost{link}").fills() == []
+    assert editor.open_uri(f"file://localhost{link}").fills() == []
     assert "canary" not in str(script.requests)
 
 
 def test_the_status_says_how_to_exempt_one_file(script, editors, tmp_path):
     editor = editors()
     buffer = editor.open("a▮", "secrets.py")
-    configure(tmp_path, notSecret=re.findall(r'add "(.+?)"', status(buffer)))
+    write_settings(tmp_path, notSecret=re.findall(r'add "(.+?)"', buffer.status()))
     assert buffer.fills() == ["x"]
     assert editor.open("canary▮", "other/secrets.py").fills() == []
     (tmp_path / "secrets.py").symlink_to(".env")
@@ -256,11 +219,11 @@ def test_the_status_says_how_to_exempt_one_file(script, editors, tmp_path):
 def test_a_project_under_a_secret_folder_has_a_way_out(script, editors, tmp_path, above):
     project, editor = tmp_path / above / "project", editors()
     (project / ".git").mkdir(parents=True)
-    configure(tmp_path, secretFiles=["private/"])
+    write_settings(tmp_path, secretFiles=["private/"])
     buffer = editor.open("a▮", project / "app.py")
-    assert buffer.fills() == [] and above in status(buffer)
-    folder = re.findall(r'add "(.+?)"', status(buffer))[1]
-    configure(tmp_path, secretFiles=["private/"], notSecret=[folder])
+    assert buffer.fills() == [] and above in buffer.status()
+    folder = re.findall(r'add "(.+?)"', buffer.status())[1]
+    write_settings(tmp_path, secretFiles=["private/"], notSecret=[folder])
     assert buffer.fills() == ["x"]
     for name in (".env", "secrets/db.yaml", "private/a.py"):
         assert editor.open("canary▮", project / name).fills() == []
@@ -312,73 +275,6 @@ def test_private_keys(text):
 )
 def test_mentions_are_not_keys(text):
     assert find_private_key(text) is None
-
-
-def test_a_key_turns_a_buffer_off_for_as_long_as_it_is_there(script, editors):
-    editor, filler = editors(), "a = 1\n" * 20000
-    assert open_uri(editor, "untitled:Untitled-1", f"canary▮\n{filler}{KEY}").fills() == []
-    buffer = open_uri(editor, "untitled:Untitled-2", f"a▮\n{filler}")
-    assert buffer.fills() == ["x"]
-    end = position(f"a\n{filler}")
-    buffer.change(end, end, KEY)
-    buffer.type("canary")
-    assert buffer.fills() == [] and "private key" in status(buffer)
-    arguments = {"uri": buffer.uri, "range": {"start": end, "end": position(f"a\n{filler}{KEY}")}}
-    command = {"command": "mezzo.rewrite", "arguments": [arguments]}
-    assert not editor.request("workspace/executeCommand", command)["result"]["applied"]
-    assert len(script.requests) == 1
-    buffer.change(end, arguments["range"]["end"], "")
-    assert buffer.fills() == ["x"]
-
-
-def watched(text):
-    documents = Documents(None)
-    documents.put_text_document(types.TextDocumentItem("untitled:a", "python", 1, text))
-    document, watcher = documents.find("untitled:a"), guard.Guard(documents)
-
-    def holds_key(*edits):
-        changes = [
-            types.TextDocumentContentChangePartial(
-                types.Range(types.Position(*start), types.Position(*end)), new
-            )
-            for start, end, new in edits
-        ]
-        for change in changes:
-            document.apply_change(change)
-        watcher.notice_changes(document, changes)
-        return bool(watcher.reason_off(document, Settings()))
-
-    holds_key()
-    return document, holds_key
-
-
-def test_watching_edits_agrees_with_reading_everything():
-    rng, verdicts = random.Random(0), []
-    filler = ("a = 1; " * 150 + "\n") * 20
-    pieces = ["", "", "x", "\n", "\r", filler, KEY, f"\n{HEADER}\n", f"{BODY[0]}\n"]
-    for _ in range(60):
-        document, holds_key = watched(filler * 3)
-        for _ in range(12):
-            edits = []
-            for _ in range(rng.randint(1, 3)):
-                start = rng.randrange(120), rng.choice([0, 9, 2000])
-                end = start[0] + rng.choice([0, 0, 1, 60]), start[1]
-                edits.append((start, end, rng.choice(pieces)))
-            verdicts.append(holds_key(*edits))
-            assert verdicts[-1] == (find_private_key(document.text) is not None)
-    assert 100 < sum(verdicts) < 620
-
-
-@pytest.mark.parametrize("key", ["", KEY], ids=["clean", "key"])
-def test_a_keystroke_does_not_search_a_large_document_again(monkeypatch, key):
-    _, holds_key = watched("a = 1\n" * 200_000 + key)
-    sizes = []
-    monkeypatch.setattr(
-        guard, "find_private_key", lambda text: sizes.append(len(text)) or find_private_key(text)
-    )
-    for line in range(1000, 1020):
-        assert holds_key(((line, 0), (line, 0), "b\n")) == bool(key)
-    assert len(sizes) == 20 and max(sizes) < 3 * protection.KEY_REACH
 
 
 def open_notebook(editor, uri, *texts):

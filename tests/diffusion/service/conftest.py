@@ -1,0 +1,1 @@
+from process_fixtures import *  # noqa: F403
