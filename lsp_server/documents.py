@@ -26,10 +26,6 @@ class Document:
         self._set(text)
 
     @property
-    def path(self) -> str:
-        return _file_path(self.uri) or unquote_losslessly(urlsplit(self.uri).path)
-
-    @property
     def text(self) -> str:
         return "".join(self._lines)
 
@@ -156,6 +152,10 @@ def take_window(first: str, rest: Iterable[str]) -> list[str]:
         pieces.append(piece)
         size += len(piece)
     return pieces
+
+
+def path_of(uri: str) -> str:
+    return _file_path(uri) or unquote_losslessly(urlsplit(uri).path)
 
 
 def _file_path(uri: str) -> str | None:

@@ -9,7 +9,7 @@ from lsprotocol import types
 from diffusion.api import LARGEST_DOCUMENT
 from diffusion.settings.protection import KEY_REACH, find_private_key
 from diffusion.settings.settings import Settings
-from lsp_server.documents import Document, Documents
+from lsp_server.documents import Document, Documents, path_of
 
 Change = types.TextDocumentContentChangeEvent
 _LAST_LINE = 2**31 - 1
@@ -75,7 +75,7 @@ class Guard:
 
 def _path(uri: str) -> str:
     """Return an absolute path for a URI of any scheme. Vim names an archive's files after `::`."""
-    path = Document(uri.replace("file://localhost/", "file:///"), "", "", "utf-16").path
+    path = path_of(uri.replace("file://localhost/", "file:///"))
     return os.path.join(os.sep, path if uri.startswith("file:") else path.replace("::", "/"))
 
 

@@ -102,6 +102,9 @@ def stop(record: Record) -> None:
         withdraw(record)
         with suppress(psutil.NoSuchProcess):
             process.terminate()
+        with suppress(psutil.Error):
+            # One that is suspended would not see the signal.
+            process.resume()
         if not _ends(record, 3):
             kill(record)
         if is_announced(record):

@@ -86,7 +86,7 @@ def test_each_name_is_one_document_however_it_is_spelled():
         workspace.put_text_document(types.TextDocumentItem(f"file:///{name}", "python", 1, name))
     for name, path in names.items():
         document = workspace.find(f"file:///{name}")
-        assert (document.text, os.fsencode(document.path)) == (name, b"/" + path)
+        assert (document.text, os.fsencode(documents.path_of(document.uri))) == (name, b"/" + path)
     for name, other in [("ab%3Ac", "ab:c"), ("caf%E9", "caf%e9"), ("caf%C3%A9", "café")]:
         assert workspace.find(f"file:///{other}").text == name
     workspace.remove_text_document("file:///caf%e9")

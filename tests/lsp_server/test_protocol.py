@@ -3,6 +3,7 @@
 import random
 
 import psutil
+import pytest
 
 
 def test_malformed_messages_get_errors(script, editors):
@@ -33,14 +34,15 @@ def test_malformed_messages_get_errors(script, editors):
     assert editor.messages == []
 
 
-def test_thousands_of_messages_each_get_a_reply_with_flat_memory(script, editors):
+@pytest.mark.parametrize("count", [30, pytest.param(1000, marks=pytest.mark.slow)])
+def test_bursts_of_messages_each_get_a_reply_with_flat_memory(script, editors, count):
     editor, rng = editors(), random.Random(0)
     buffer = editor.open("x = 1\n" * 2000 + "▮").ready()
     processes = [psutil.Process(editor.process.pid), script.record.process()]
 
     def burst():
         ids = []
-        for _ in range(1000):
+        for _ in range(count):
             buffer.type(rng.choice("ab\n"))
             ids.append(buffer.begin(explicit=rng.random() < 0.5))
             if rng.random() < 0.5:

@@ -15,10 +15,8 @@ def imported_by(*arguments):
 
 def import_all(package):
     walk = f"pkgutil.walk_packages({package}.__path__, '{package}.')"
-    return imported_by(
-        "-c",
-        f"import pkgutil, {package}\nfor m in {walk}: m.name.endswith('__main__') or __import__(m.name)",
-    )
+    each = "m.name.endswith('__main__') or __import__(m.name)"
+    return imported_by("-c", f"import pkgutil, {package}\nfor m in {walk}: {each}")
 
 
 @pytest.mark.slow

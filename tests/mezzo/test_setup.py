@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-import huggingface_hub
+import huggingface_hub.constants
 from harness import assert_refused
 from processes import mezzo
 

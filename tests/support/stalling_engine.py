@@ -8,11 +8,11 @@ from types import SimpleNamespace
 from diffusion.api import EngineSpec, Revised
 from diffusion.events import Result
 from diffusion.models import catalogue
-from diffusion.service import watchdog
+from diffusion.service import watchdog, worker
 from diffusion.service.process import Address, serve
-from diffusion.service.worker import RUNNING_LOOKS
 
 watchdog.LOOK_SECONDS = 0.02
+worker.RUNNING_LOOKS = 30
 
 
 class StallingEngine:
@@ -27,7 +27,7 @@ class StallingEngine:
         while revision.selection == "spin":
             pass
         # One long pass, whose layers look at the stop event.
-        for _ in range(2 * RUNNING_LOOKS if revision.selection == "crawl" else 0):
+        for _ in range(2 * worker.RUNNING_LOOKS if revision.selection == "crawl" else 0):
             time.sleep(watchdog.LOOK_SECONDS)
             stop.is_set()
         yield Result(Revised("stalling", [], False, 0.0))

@@ -29,7 +29,7 @@ def test_stop_holds_for_an_engine_that_is_loading(held, script, editors):
 
 
 def test_three_editors_share_one_engine_which_ends_when_idle(tiny, editors):
-    three = [editors(options={"idleMinutes": 0.1}) for _ in range(3)]
+    three = [editors(options={"idleMinutes": 0.05}) for _ in range(3)]
     buffers = [editor.open("x = ▮") for editor in three]
     for editor, id_ in [(buffer.editor, buffer.begin()) for buffer in buffers]:
         assert "result" in editor.reply(id_)

@@ -44,6 +44,7 @@ def test_which_names_are_secret(name):
 def test_any_stack_of_backup_marks_keeps_a_secret():
     rng = random.Random(0)
     marks = ["{}.bak", "{}~", "{}.orig", ".{}.swp", "#{}#", "{} copy", "{}.OLD", "{}.2", "{} (1)"]
+    reason = Settings().policy().path_reason
     for _ in range(2000):
         name, other = rng.choice([".netrc", "server.key", "id_rsa", "kubeconfig"]), "app.py"
         for mark in rng.choices(marks, k=rng.randint(1, 4)):

@@ -76,7 +76,7 @@ def test_a_rejected_remote_downloads_and_starts_nothing(editors, tmp_path, monke
     assert editor.all("window/showMessageRequest") == editor.progress == []
     (tmp_path / "a.py").write_text("a")
     for command in (["infill", "a.py:1:1"], ["repair", "a.py"], ["train", "."], ["setup", "-y"]):
-        assert_refused(mezzo(*command, cwd=tmp_path), "config.toml")
+        assert_refused(mezzo(*command, cwd=tmp_path, torch=True), "config.toml")
     doctor = mezzo("doctor")
     assert doctor.returncode == 1 and doctor.stdout.count("to fix") == 1
     assert registry.running() == []
