@@ -1,15 +1,9 @@
 """Rewrite, repair and fill over real stdio."""
 
-import re
-
 import pytest
 from harness import Selection, assert_refused, call, wait_until
+from process_fixtures import NEW, TEXT
 from processes import mezzo
-
-TEXT = 'def f(a):\r\n    s = "e\u0301🦊" «+ a\r\n    return s»\r\n'
-
-
-NEW = "* a\n    return s"
 
 
 def titles(actions):
@@ -122,15 +116,6 @@ def test_refusals_give_their_reason_and_no_source(script, editors):
     assert editor.reply(chosen.begin("rewrite", strength=2))["error"]["code"] == -32602
     assert editor.reply(chosen.begin("other"))["error"]["code"] == -32602
     assert len(script.requests) == 1 and "private_q7" not in str(editor.received)
-
-
-@pytest.fixture
-def file(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    path = tmp_path / "my app.py"
-    path.write_bytes(("\ufeff" + "# x\r\n" * 9 + re.sub("[«»]", "", TEXT)).encode()[:-2])
-    path.chmod(0o751)
-    return path
 
 
 def test_a_marker_in_a_string_is_left_alone_by_every_route(script, editors, file):

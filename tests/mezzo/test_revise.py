@@ -2,27 +2,13 @@
 
 import json
 import os
-import re
 import subprocess
 
 import pytest
 from fork_server import Fork
 from harness import MEZZO, assert_refused, wait_until
+from process_fixtures import NEW
 from processes import mezzo
-
-TEXT = 'def f(a):\r\n    s = "e\u0301🦊" «+ a\r\n    return s»\r\n'
-
-
-NEW = "* a\n    return s"
-
-
-@pytest.fixture
-def file(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    path = tmp_path / "my app.py"
-    path.write_bytes(("\ufeff" + "# x\r\n" * 9 + re.sub("[«»]", "", TEXT)).encode()[:-2])
-    path.chmod(0o751)
-    return path
 
 
 def test_the_diff_applies_and_write_gives_the_same_bytes(script, file):

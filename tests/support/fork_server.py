@@ -145,6 +145,8 @@ def _tell(channel, number):
 
 
 def _prepare(kind):
+    # An engine sets this before it imports torch, which would be too late in a fork.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     gc.disable()
     for name in IMPORTS[kind]:
         importlib.import_module(name)

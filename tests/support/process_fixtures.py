@@ -1,6 +1,7 @@
 """The fixtures of the tests that run Mezzo's processes. Their folders' conftest.py import these."""
 
 import json
+import re
 from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace
 
@@ -12,6 +13,10 @@ from tunnel import Tunnel
 
 from diffusion import __version__
 from diffusion.api import PROTOCOL
+
+TEXT = 'def f(a):\r\n    s = "e\u0301🦊" «+ a\r\n    return s»\r\n'
+NEW = "* a\n    return s"
+"""A text with a selection, and a revision of that selection."""
 
 
 @pytest.fixture
@@ -71,6 +76,15 @@ def tiny(tiny_folder, tmp_path):
 def place(tmp_path):
     (tmp_path / "a.py").write_text("x = 1\n")
     return f"{tmp_path / 'a.py'}:1:5"
+
+
+@pytest.fixture
+def file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = tmp_path / "my app.py"
+    path.write_bytes(("\ufeff" + "# x\r\n" * 9 + re.sub("[«»]", "", TEXT)).encode()[:-2])
+    path.chmod(0o751)
+    return path
 
 
 @pytest.fixture
