@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from pygls.exceptions import JsonRpcContentModified
 
+# The build is noted when this is imported, which has to be before any upgrade.
+import diffusion.service.build  # noqa: F401
 from diffusion.settings.settings import Settings
 from lsp_server.configuration import Configuration
 from lsp_server.documents import Document, Documents
