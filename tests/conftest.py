@@ -1,14 +1,12 @@
 import hashlib
 import os
-import subprocess
-import sys
 import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-from harness import ADD_ALL, Editor, Script, mezzo, wait_until
+from harness import ADD_ALL, mezzo
 
 from diffusion.api import EngineSpec
 from diffusion.models import catalogue, checkpoint
@@ -28,6 +26,8 @@ def pytest_configure(config):
     patch.setenv("MEZZO_STATE", os.path.join(folder.name, "state"))
     patch.setenv("MEZZO_CACHE", os.path.join(folder.name, "cache"))
     patch.setenv("HF_HUB_OFFLINE", "1")
+    # As in the engine: threads that spin while they wait crawl on a machine that is busy.
+    patch.setenv("OMP_WAIT_POLICY", "PASSIVE")
     if "PYTEST_XDIST_WORKER" in os.environ:
         # Each worker has one core, and more threads would only spin on the others'.
         patch.setenv("OMP_NUM_THREADS", "1")
@@ -134,35 +134,6 @@ def real_state(model_folder, tmp_path_factory):
 def real(real_state, monkeypatch):
     """Let this test's commands and editors find, or start, the shared real engine."""
     monkeypatch.setenv("MEZZO_STATE", real_state)
-
-
-@pytest.fixture
-def script(tmp_path):
-    """Run the real service, as the default model's engine, around fills that the test chooses."""
-    script = Script(tmp_path)
-    runner = os.path.join(os.path.dirname(__file__), "support", "scripted_engine.py")
-    with (
-        (tmp_path / "engine.log").open("w") as log,
-        subprocess.Popen([sys.executable, runner, str(tmp_path)], stderr=log) as process,
-    ):
-        script.process = process
-        script.record = wait_until(lambda: registry.find(EngineSpec(DEFAULT)))
-        yield script
-        process.kill()
-
-
-@pytest.fixture
-def editors(tmp_path):
-    """Return a function that starts `mezzo lsp` and initializes it."""
-    started = []
-
-    def start(**options):
-        started.append(Editor(tmp_path, **options))
-        return started[-1]
-
-    yield start
-    for editor in started:
-        editor.kill()
 
 
 @pytest.fixture
