@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from diffusion.errors import MezzoError
-from diffusion.settings.protection import Policy
+from diffusion.settings.protection import ProtectionPolicy
 from diffusion.settings.settings import Settings
 from diffusion.text.source import Source
 from diffusion.text.syntax import has_grammar
@@ -50,7 +50,7 @@ class Reader:
         self._unfit: dict[Path, str] = {}
         self._size = 0
 
-    def read(self, file: Path, policy: Policy) -> str | None:
+    def read(self, file: Path, policy: ProtectionPolicy) -> str | None:
         if not self.admits(file, file.stat().st_size, policy):
             return None
         try:
@@ -59,7 +59,7 @@ class Reader:
             self._unfit[file] = _UNREADABLE
             return None
 
-    def admits(self, file: Path, size: int, policy: Policy) -> bool:
+    def admits(self, file: Path, size: int, policy: ProtectionPolicy) -> bool:
         """Judge a file before any of it is read."""
         if reason := policy.path_reason(str(file)):
             self.protected[file] = reason
@@ -67,7 +67,7 @@ class Reader:
             self._unfit[file] = "over 1 MB"
         return not reason and size <= LARGEST_FILE
 
-    def decode(self, file: Path, content: bytes, policy: Policy) -> str | None:
+    def decode(self, file: Path, content: bytes, policy: ProtectionPolicy) -> str | None:
         try:
             text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
         except UnicodeDecodeError:

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from diffusion.errors import MezzoError
-from diffusion.settings.protection import Policy
+from diffusion.settings.protection import ProtectionPolicy
 from diffusion.settings.settings import Settings
 from mezzo import corpus
 from mezzo.source import absolute
@@ -59,7 +59,9 @@ def _without(version: _Read, names: set[str]) -> Version:
     return {name: text for name, text in version.items() if text is not None and name not in names}
 
 
-def _revision(folder: Path, revision: str, reader: corpus.Reader, policy: Policy) -> _Read:
+def _revision(
+    folder: Path, revision: str, reader: corpus.Reader, policy: ProtectionPolicy
+) -> _Read:
     """Read the stored objects themselves: a checkout or an archive would run filters."""
     try:
         found = corpus.git(folder, "rev-parse", "--verify", "--end-of-options", revision)
