@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from lsprotocol import types
 
 from diffusion.api import LARGEST_DOCUMENT
-from diffusion.settings.protection import KEY_REACH, find_private_key
+from diffusion.settings.private_keys import KEY_REACH, find_private_key
 from diffusion.settings.settings import Settings
 from lsp_server.documents import Document, Documents, path_of
 

@@ -9,7 +9,7 @@ from lsprotocol import types
 from msgspec import structs
 
 from diffusion.api import WINDOW_CHARACTERS, Reply, Request, Suggestion
-from diffusion.settings.protection import find_private_key
+from diffusion.settings.private_keys import find_private_key
 from diffusion.text.brackets import CLOSERS, MOST_CLOSERS
 from lsp_server.documents import Document, Documents, take_window
 

@@ -14,7 +14,6 @@ from itertools import chain, pairwise
 from diffusion.text.languages import UNKNOWN, Language, language_of
 from diffusion.text.lexer import Scan, prose_spans
 from diffusion.text.outline import Effect, Outline
-from diffusion.text.predefined import predefined
 from diffusion.text.syntax import Syntax
 
 SYNTAX_ERROR = "adds a syntax error"
@@ -83,7 +82,7 @@ class Checks:
     ) -> None:
         self._language, self._prefix, self._suffix = language_of(language), prefix, suffix
         self._syntax = Syntax(language, prefix, suffix)
-        self._predefined = predefined(self._language)
+        self._predefined = frozenset(self._language.builtins.split())
         self._instruction = _Instruction(instruction)
         outline = self._language.grammar and Outline.around(self._language, prefix, text, suffix)
         self._old = _Version(self._language, prefix, text, suffix, outline or None)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from diffusion.text import predefined
+
 
 @dataclass(frozen=True, eq=False)
 class Delimiter:
@@ -28,6 +30,8 @@ class Language:
     line_comment: str = "//"
     grammar: tuple[str, str] | None = None
     """The tree-sitter package, less `tree_sitter_`, and the function in it."""
+    builtins: str = predefined.KEYWORDS
+    """The names that need no definition, separated by space."""
     unpaired: str | None = None
     """A regular expression for code whose brackets and quotes have no partner."""
     prose: bool = False
@@ -85,21 +89,34 @@ LANGUAGES = (
         (_line("#"), _TRIPLE, *_QUOTES),
         "#",
         ("python", "language"),
+        builtins=predefined.PYTHON,
         semicolons=False,
     ),
     Language(
         ("javascript", "javascriptreact", "js", "jsx", "mjs", "cjs"),
         _JAVASCRIPT,
         grammar=("javascript", "language"),
+        builtins=predefined.JAVASCRIPT,
     ),
     Language(
         ("typescript", "ts", "mts", "cts"),
         _JAVASCRIPT,
         grammar=("typescript", "language_typescript"),
+        builtins=predefined.TYPESCRIPT,
     ),
-    Language(("typescriptreact", "tsx"), _JAVASCRIPT, grammar=("typescript", "language_tsx")),
     Language(
-        ("go",), (*_C, _raw("`", "`")), grammar=("go", "language"), tabs=True, semicolons=False
+        ("typescriptreact", "tsx"),
+        _JAVASCRIPT,
+        grammar=("typescript", "language_tsx"),
+        builtins=predefined.TYPESCRIPT,
+    ),
+    Language(
+        ("go",),
+        (*_C, _raw("`", "`")),
+        grammar=("go", "language"),
+        builtins=predefined.GO,
+        tabs=True,
+        semicolons=False,
     ),
     Language(
         ("rust", "rs"),
@@ -111,19 +128,22 @@ LANGUAGES = (
             Delimiter(r"'(?![^\W\d]\w*(?![\w']))", "'"),
         ),
         grammar=("rust", "language"),
+        builtins=predefined.RUST,
     ),
-    Language(("c", "h"), _C, grammar=("c", "language")),
+    Language(("c", "h"), _C, grammar=("c", "language"), builtins=predefined.C),
     Language(
         ("cpp", "cc", "cxx", "hpp", "hh"),
         (_raw(r'(?<!\w)R"(\w*)\(', r')\1"'), *_C),
         grammar=("cpp", "language"),
+        builtins=predefined.CPP,
     ),
-    Language(("java",), (_TRIPLE, *_C), grammar=("java", "language")),
+    Language(("java",), (_TRIPLE, *_C), grammar=("java", "language"), builtins=predefined.JAVA),
     Language(
         ("lua",),
         (_raw(r"(?:--)?\[(=*)\[", r"]\1]"), _line("--"), _DOUBLE, Delimiter("'", "'")),
         "--",
         ("lua", "language"),
+        builtins=predefined.LUA,
         semicolons=False,
     ),
     Language(

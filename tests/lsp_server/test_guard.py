@@ -8,7 +8,7 @@ from keys import BODY, HEADER, KEY
 from lsprotocol import types
 
 from diffusion.settings import protection
-from diffusion.settings.protection import find_private_key
+from diffusion.settings.private_keys import find_private_key
 from diffusion.settings.settings import Settings
 from lsp_server import guard
 from lsp_server.documents import Documents

@@ -14,7 +14,7 @@ from processes import mezzo, write_settings
 
 from diffusion.errors import MezzoError
 from diffusion.settings import protection
-from diffusion.settings.protection import find_private_key
+from diffusion.settings.private_keys import find_private_key
 from diffusion.settings.settings import Settings
 from mezzo.corpus import gather
 from mezzo.source import File
