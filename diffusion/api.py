@@ -17,7 +17,7 @@ Strength = Annotated[float, Meta(gt=0, le=1)]
 Lines = Literal["auto", "one", "several"]
 Device = Annotated[str, Meta(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
 Precision = Literal["auto", "float32", "float16", "bfloat16", "int8", "int4"]
-Family = Literal["auto", "modernbert", "dcoder", "dream", "dreamon"]
+Family = Literal["auto", "modernbert", "dcoder", "dream", "dreamon", "causal"]
 
 
 class EngineSpec(Struct, frozen=True):

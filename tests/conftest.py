@@ -38,7 +38,10 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     for item in items:
         uses = set(item.fixturenames)
-        if uses & {"model_folder", "base_folder"} or item.path.parent.name == "editors":
+        if (
+            uses & {"model_folder", "base_folder", "smol_folder"}
+            or item.path.parent.name == "editors"
+        ):
             item.add_marker("real")
         if "trained" in uses:
             item.add_marker("slow")
@@ -46,7 +49,7 @@ def pytest_collection_modifyitems(items):
 
 def download(model, **_):
     """The tests' only way to the hub. The model is named, or a GPU would get a larger one."""
-    assert catalogue.HUB_MODELS[model].family == "modernbert", f"a test asked for {model}"
+    assert catalogue.HUB_MODELS[model].run, f"a test asked for {model}"
     online = os.environ | {"HF_HUB_OFFLINE": OFFLINE}
     result = mezzo("setup", "--yes", "--model", model, env=online)
     assert result.returncode == 0, result.stderr
@@ -73,6 +76,12 @@ def model_folder():
 def base_folder():
     download(base := checkpoint.resolve("base"))
     return checkpoint.locate(base)
+
+
+@pytest.fixture(scope="session")
+def smol_folder():
+    download(smol := checkpoint.resolve("smol"))
+    return checkpoint.locate(smol)
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from diffusion.decoding.sampler import Commit
 from diffusion.decoding.token_healing import HealingCanvas
-from diffusion.models.model import OPEN_MASKS, Conventions
+from diffusion.models.model import Conventions
 
 LEAST_FORK = 0.04
 """A runner-up needs this share of the chosen token's probability to start a beam of its own."""
@@ -25,6 +25,10 @@ class Beam(HealingCanvas):
     shortest: int = field(kw_only=True)
     """Until the fill has this many non-space bytes it may not end, and takes `early_tokens`."""
     early_tokens: Tensor = field(kw_only=True)
+    opening: bytes = b""
+    """What its fill has to start with. Like the left edge, this costs it no probability."""
+    extended_at: int = 0
+    """How many decoded tokens it had before the latest pass."""
     anchored = True
 
     @property
@@ -46,7 +50,7 @@ class Beam(HealingCanvas):
         return self.decoded.decode(errors="ignore")
 
     def constraint(self) -> tuple[int, Tensor] | None:
-        vocabulary, edge = self.hole.vocabulary, self.hole.unspelled(self.tokens)
+        vocabulary, edge = self.hole.vocabulary, self.hole.unspelled(self.tokens, self.opening)
         if self.ended or len(self.tokens) not in self.masks:
             return None
         if not edge:
@@ -65,8 +69,16 @@ class Beam(HealingCanvas):
         """Add masks, so that a whole block lies ahead of the decoded tokens again."""
         start, right_edge = len(self.tokens), self.hole.right_edge
         ahead = self.slots[start : len(self.slots) - len(right_edge) - 1]
-        ahead += [None] * (OPEN_MASKS - 1 - len(ahead))
+        ahead += [None] * (self.conventions.block - len(ahead))
         self.slots[start:] = [*ahead, self.conventions.open_mask, *right_edge]
+        self.extended_at = start
+
+    def ended_after(self, count: int, log_probability: float) -> "Beam":
+        """Return a copy that ends after so many of the decoded tokens."""
+        end = self.conventions.end_token
+        commits = [commit for commit in self.commits if commit.position < count]
+        last = Commit(count, end, log_probability, 0.0, (), 0.0, self.commits[-1].step)
+        return replace(self, slots=[*self.slots[:count], end], commits=[*commits, last])
 
     def forks(self, line_feeds: Tensor | None) -> Iterator["Beam"]:
         """Fork for each runner-up at the last pass's first position, and to end at a line feed."""
@@ -94,6 +106,7 @@ class Beam(HealingCanvas):
 
         def given_edge(commit: Commit) -> float:
             natural = tokens[: commit.position] == self.hole.left_edge[: commit.position]
+            natural = natural or bool(self.opening)
             return commit.log_probability - natural * commit.log_allowed
 
         counted = [commit for commit in self.commits if commit.position <= len(tokens)]

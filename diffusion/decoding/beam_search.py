@@ -31,6 +31,8 @@ MISSING_NAME = 2.0
 
 class BlockBeamSearch(Decoder):
     name = "beam search"
+    margin = 0.75
+    """Its scores are true probabilities, so it scales the budget's pruning, in nats, by this."""
     canvases: list[Beam]
 
     def __init__(self, query: Query, model: Model) -> None:
@@ -64,7 +66,7 @@ class BlockBeamSearch(Decoder):
         single = self.query.request.automatic or policy.temperature >= SAMPLING
         rows, waiting = 0, [*self.canvases]
         for active in unmask(denoise, self.canvases, policy, self.allowed):
-            rows += sum(min(len(beam.slots), 24) for beam in active)
+            rows += sum(map(self._rows, active))
             forks = [] if single else [fork for beam in active for fork in self._forks(beam)]
             waiting = [beam for beam in waiting if beam not in active]
             waiting += [beam for beam in [*active, *forks] if not self.finish(beam)]
@@ -158,6 +160,10 @@ class BlockBeamSearch(Decoder):
         may_end = may_end and bool(beam.decoded.strip())
         return beam.forks(query.hole.vocabulary.line_feeds if may_end else None)
 
+    def _rows(self, beam: Beam) -> int:
+        """Estimate how many rows a pass computes for a beam."""
+        return min(len(beam.slots), 24)
+
     def _is_ahead(self, beam: Beam) -> bool:
         """Tell whether an unfinished beam is likelier, or scores higher, than every fill."""
         likelier = math.exp(beam.log_likelihood) > max(self.support.values(), default=-1)
@@ -182,6 +188,5 @@ class BlockBeamSearch(Decoder):
         return 0 if self._several else len(re.findall(r"\S[ \t]*\n", lines))
 
     def _least_score(self) -> float:
-        """Its scores are true probabilities, so it can prune harder than the length search."""
         best = max(map(self._fill_score, self._well_formed()), default=-math.inf)
-        return best + math.log(self.query.budget.pruning) * 0.75
+        return best + math.log(self.query.budget.pruning) * self.margin

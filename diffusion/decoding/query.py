@@ -1,11 +1,12 @@
 """A request made ready for decoding and ranking: its text, its tokens and its budget."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from diffusion.api import Request
 from diffusion.decoding.budget import Budget, budget_for
 from diffusion.decoding.token_healing import Hole
 from diffusion.models.model import Model
+from diffusion.runtime.causal import stable_window
 from diffusion.text.names import Names
 from diffusion.text.place import Place
 
@@ -19,18 +20,28 @@ class Query:
     budget: Budget
     original: str
     """The text that the fill replaces. A completion has none."""
+    editor_place: Place
+    """The place as the editor has it. The model's may lack the closers that end the line."""
 
     @classmethod
     def of(cls, model: Model, request: Request, original: str = "") -> "Query":
         place = Place(request.prefix, request.suffix, request.language)
         tokens = context_tokens(model, request)
-        hole = Hole.between(model.vocabulary, place.prefix, place.suffix, tokens)
-        return cls.at(request, place, hole, original)
+        if not model.conventions.causal:
+            hole = Hole.between(model.vocabulary, place.prefix, place.suffix, tokens)
+            return cls.at(request, place, hole, original)
+        # The model writes the closers that end the line itself, and a suggestion takes them in.
+        hidden = len(place.line_end) * (place.line_end == place.brackets.closers and not original)
+        seen = Place(place.prefix, place.suffix[hidden:], request.language) if hidden else place
+        hole = Hole.between(model.vocabulary, seen.prefix, seen.suffix, 2 * tokens)
+        before, after = stable_window(model.vocabulary, hole.prefix, hole.suffix, tokens)
+        query = cls.at(request, seen, replace(hole, prefix=before, suffix=after), original)
+        return replace(query, editor_place=place)
 
     @classmethod
     def at(cls, request: Request, place: Place, hole: Hole, original: str) -> "Query":
         names = Names(place, hole.vocabulary.is_word)
-        return cls(request, place, hole, names, budget_for(request), original)
+        return cls(request, place, hole, names, budget_for(request), original, place)
 
     @property
     def one_line(self) -> bool:

@@ -35,8 +35,9 @@ class Hole:
         prefix, suffix = prefix[-reach:], suffix[:reach]
         before, after = window(vocabulary.encode(prefix), vocabulary.encode(suffix), tokens)
 
-        # At a line's start only a tab can join the line feed.
+        # In most vocabularies, only a tab can join the line feed at a line's start.
         closed = prefix.endswith("\n") and "\n\t" not in prefix + suffix
+        closed = closed and not vocabulary.forward.extending(b"\n  ")
         pieces = vocabulary.pieces
         left = 0 if closed else _edge(vocabulary.forward, [pieces[t] for t in before[::-1]], 1)
         closed = suffix.startswith("\n") and not vocabulary.joins_line_feeds
@@ -60,9 +61,9 @@ class Hole:
         """Return what the first tokens of a canvas spell after the left edge."""
         return self.vocabulary.spell(tokens)[len(self.vocabulary.spell(self.left_edge)) :]
 
-    def unspelled(self, tokens: Sequence[int | None]) -> bytes:
-        """Return what the first tokens of a canvas have yet to spell of the left edge."""
-        return self.vocabulary.spell(self.left_edge)[len(self.vocabulary.spell(tokens)) :]
+    def unspelled(self, tokens: Sequence[int | None], more: bytes = b"") -> bytes:
+        """Return what the first tokens of a canvas have yet to spell of the left edge and more."""
+        return (self.vocabulary.spell(self.left_edge) + more)[len(self.vocabulary.spell(tokens)) :]
 
 
 @dataclass(eq=False)

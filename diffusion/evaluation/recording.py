@@ -130,6 +130,6 @@ def _permissive(calibration: DecoderCalibration) -> DecoderCalibration:
 
 def _shown(query: Query, prefix: str) -> str:
     """A cut keeps the author's closers, so one that a suggestion takes in is not counted."""
-    suggest = query.place.brackets.suggestion
+    suggest = query.editor_place.brackets.suggestion
     suggestion = suggest(prefix)
     return suggest(prefix, plain=True).text if suggestion.replaces else suggestion.typed

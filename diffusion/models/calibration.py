@@ -12,6 +12,7 @@ from diffusion.files import write_atomically
 Probability = Annotated[float, Meta(gt=0, le=1)]
 SUFFIX = ".calibration.json"
 BORROWED = Path(__file__).with_name("adapters") / f"ModernBERT-large{SUFFIX}"
+BORROWED_CAUSAL = BORROWED.with_name(f"SmolLM2-360M{SUFFIX}")
 """What a model uses until it has a calibration of its own."""
 SHARED_FEATURES = (
     "support",
@@ -30,6 +31,13 @@ FEATURES = {
     "beam search": (*SHARED_FEATURES, "length", "further lines"),
     "length search": (*SHARED_FEATURES, "first-pass probability", "log length"),
     "dreamon": SHARED_FEATURES,
+    "causal beam search": (
+        *SHARED_FEATURES,
+        "length",
+        "further lines",
+        "fill likelihood",
+        "suffix likelihood",
+    ),
 }
 """For each decoder, the features that its fills have."""
 
@@ -72,13 +80,11 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if unknown := self.decoders.keys() - FEATURES.keys():
             raise ValueError(f"there is no decoder {min(unknown)!r}")
-        for name, features in FEATURES.items():
-            if name not in self.decoders:
-                raise ValueError(f"it lacks the decoder {name!r}")
-            if unknown := self.decoders[name].weights.keys() - set(features):
+        for name, decoder in self.decoders.items():
+            if unknown := decoder.weights.keys() - set(FEATURES[name]):
                 raise ValueError(f"the decoder {name!r} has no feature {min(unknown)!r}")
-        if self.decoders["length search"].thresholds:
-            raise ValueError("the decoder 'length search' takes a quorum, and no thresholds")
+            if name == "length search" and decoder.thresholds:
+                raise ValueError(f"the decoder {name!r} takes a quorum, and no thresholds")
 
 
 def calibration_file(model_folder: Path, adapter: Path | None) -> Path:
@@ -86,10 +92,17 @@ def calibration_file(model_folder: Path, adapter: Path | None) -> Path:
     return adapter.with_suffix(SUFFIX) if adapter else model_folder / f"mezzo{SUFFIX}"
 
 
-def read_calibration(file: Path) -> Calibration:
+def read_calibration(file: Path, causal: bool = False) -> Calibration:
+    """What the file lacks, or all if there is none, is borrowed from the nearest shipped model."""
+    files = [BORROWED, BORROWED_CAUSAL][:: 1 if causal else -1] + [file] * file.exists()
+    layers = [_read(each) for each in files]
+    decoders = {name: decoder for each in layers for name, decoder in each.decoders.items()}
+    return Calibration(decoders, layers[-1].revision)
+
+
+def _read(file: Path) -> Calibration:
     try:
-        content = (file if file.exists() else BORROWED).read_text(encoding="utf-8-sig")
-        return msgspec.json.decode(content, type=Calibration)
+        return msgspec.json.decode(file.read_text(encoding="utf-8-sig"), type=Calibration)
     except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
         reason = " ".join(str(error).split())
         raise MezzoError(f"cannot use {file} ({reason}); correct it, or delete it") from None

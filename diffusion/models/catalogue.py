@@ -26,6 +26,9 @@ HUB_MODELS = {
     "answerdotai/ModernBERT-large": HubModel(
         "large", "modernbert", "45bb4654a4d5aaff24dd11d4781fa46d39bf8c13", 1586, 0.4, run=True
     ),
+    "HuggingFaceTB/SmolLM2-360M": HubModel(
+        "smol", "causal", "f8027fd0eaeea54caa13c31d31b9fdc459c38b49", 726, 0.36, run=True
+    ),
     "fredzzp/open-dcoder-0.5B": HubModel(
         "dcoder",
         "dcoder",

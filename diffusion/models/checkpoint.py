@@ -93,7 +93,7 @@ def download(model: str, *, again: bool = False, progress_bar: Any = None) -> No
     try:
         folder = Path(fetch(CONFIG)).parent
         others = (VOCABULARY, MERGES, ADDED_TOKENS, TOKENIZER_CONFIG, INDEX)
-        for name in (TOKENIZER, *(() if entry.family == "modernbert" else others)):
+        for name in (TOKENIZER, *(() if entry.family in ("modernbert", "causal") else others)):
             with suppress(errors.RemoteEntryNotFoundError):
                 fetch(name)
         for name in weight_files(model, folder):

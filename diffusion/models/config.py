@@ -74,6 +74,7 @@ class Qwen2Config(Config):
 
     rms_norm_eps: Positive
     head_dim: Count | None = None
+    num_key_value_heads: Count | None = None
     tie_word_embeddings: bool | None = None
     expand_token_id: Annotated[int, Meta(ge=0)] | None = None
     rope_theta: Positive | None = None
@@ -86,6 +87,14 @@ class Qwen2Config(Config):
         if (self.expand_token_id or 0) >= self.vocab_size:
             raise ValueError("the token that expands is not in the vocabulary")
         self.reaches()
+
+    @property
+    def head_size(self) -> int:
+        return self.head_dim or self.hidden_size // self.num_attention_heads
+
+    @property
+    def key_heads(self) -> int:
+        return self.num_key_value_heads or self.num_attention_heads
 
     def reaches(self) -> list[Reach]:
         rope = self.rope_parameters or self.rope_scaling or Rope()

@@ -6,6 +6,7 @@ from functools import partial
 from diffusion.api import EngineSpec
 from diffusion.errors import MezzoError
 from diffusion.models import adapter, checkpoint, modernbert, qwen2
+from diffusion.models.block_adapter import untrained
 from diffusion.models.calibration import calibration_file, read_calibration
 from diffusion.models.catalogue import HUB_MODELS
 from diffusion.models.checkpoint_files import Files
@@ -16,10 +17,13 @@ from diffusion.models.vocabulary import Vocabulary
 from diffusion.models.weight_cache import WeightCache
 from diffusion.models.weights import Weights
 
-_QWEN2 = ("Qwen2ForCausalLM", "DreamModel")
+_QWEN2 = ("Qwen2ForCausalLM", "DreamModel", qwen2.LLAMA)
 
 
-def load_model(spec: EngineSpec, kind: type[Weights] = Weights) -> tuple[Model, Weights]:
+def load_model(
+    spec: EngineSpec, kind: type[Weights] = Weights, causal_kind: type[Weights] = Weights
+) -> tuple[Model, Weights]:
+    """The trainer passes its own kinds of weights, for a masked model and for a causal one."""
     files = Files(spec.model)
     config = _config(spec, files)
     vocabulary = files.vocabulary(config.vocab_size)
@@ -30,12 +34,15 @@ def load_model(spec: EngineSpec, kind: type[Weights] = Weights) -> tuple[Model, 
         conventions = modernbert.conventions(config, vocabulary)
         build = partial(modernbert.ModernBert, config)
     else:
-        conventions = qwen2.conventions(_family(spec, config, vocabulary), config, vocabulary)
+        if (family := _family(spec, config, vocabulary)) == "causal":
+            conventions, kind = qwen2.causal_conventions(config, vocabulary), causal_kind
+        else:
+            conventions = qwen2.conventions(family, config, vocabulary)
         build = partial(qwen2.Qwen2, config)
 
     files.index()
-    is_modernbert = isinstance(config, ModernBertConfig)
-    hardware = Hardware.choose(spec.device, spec.precision, config.parameters, is_modernbert)
+    measured = isinstance(config, ModernBertConfig) or conventions.causal
+    hardware = Hardware.choose(spec.device, spec.precision, config.parameters, measured)
     base = adapter.Base(spec.model, files.fingerprint())
     chosen = adapter.choose(spec.adapter, base)
     weight_cache = WeightCache([*files.shards(), *([chosen] if chosen else [])])
@@ -45,6 +52,15 @@ def load_model(spec: EngineSpec, kind: type[Weights] = Weights) -> tuple[Model, 
     network = build(weights)
     if network.embeddings.shape != (config.vocab_size, config.hidden_size):
         raise files.damaged(checkpoint.CONFIG)
+    block_adapter = None
+    if conventions.causal and isinstance(config, Qwen2Config):
+        shapes = qwen2.linear_shapes(config)
+        block_adapter = weights.block_adapter(partial(untrained, shapes, network.embeddings))
+        if not block_adapter:
+            raise MezzoError(
+                f"{spec.model} is a left-to-right model; convert it with `mezzo train`, "
+                "and give the adapter that makes"
+            )
     model = Model(
         base=base,
         adapter=chosen.name if chosen else None,
@@ -53,8 +69,11 @@ def load_model(spec: EngineSpec, kind: type[Weights] = Weights) -> tuple[Model, 
         vocabulary=vocabulary,
         hardware=hardware,
         end_predictor=weights.end_predictor(network.embeddings[conventions.mask]),
-        calibration=read_calibration(calibration_file(checkpoint.locate(spec.model), chosen)),
-        frozen=spec.frozen or is_modernbert,
+        calibration=read_calibration(
+            calibration_file(checkpoint.locate(spec.model), chosen), conventions.causal
+        ),
+        frozen=spec.frozen or measured,
+        block_adapter=block_adapter,
     )
     return model, weights
 
@@ -64,7 +83,7 @@ def _config(spec: EngineSpec, files: Files) -> ModernBertConfig | Qwen2Config:
     if architecture == "ModernBertForMaskedLM" and spec.family in ("auto", "modernbert"):
         return files.json(checkpoint.CONFIG, ModernBertConfig)
     if architecture not in _QWEN2 or spec.family == "modernbert":
-        wanted = "ModernBERT or a diffusion Qwen2" if spec.family == "auto" else spec.family
+        wanted = "ModernBERT or a Llama or Qwen2" if spec.family == "auto" else spec.family
         raise MezzoError(f"{spec.model} is a {architecture}, not {wanted}; see `mezzo models`")
     return files.json(checkpoint.CONFIG, Qwen2Config)
 
@@ -72,6 +91,8 @@ def _config(spec: EngineSpec, files: Files) -> ModernBertConfig | Qwen2Config:
 def _family(spec: EngineSpec, config: Qwen2Config, vocabulary: Vocabulary) -> str:
     if spec.model in HUB_MODELS:
         return HUB_MODELS[spec.model].family
+    if config.architectures[0] == qwen2.LLAMA:
+        return "causal"
     if spec.family != "auto":
         return spec.family
     if config.architectures[0] == "DreamModel":
@@ -80,6 +101,4 @@ def _family(spec: EngineSpec, config: Qwen2Config, vocabulary: Vocabulary) -> st
         return "dcoder"
     if qwen2.MASKS["dream"] in vocabulary.controls:
         raise MezzoError(f"{spec.model} does not say how it was trained; state it with --family")
-    raise MezzoError(
-        f"{spec.model} has no mask token, so it is a left-to-right model; see `mezzo models`"
-    )
+    return "causal"

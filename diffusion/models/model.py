@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from diffusion.models.adapter import Base
+from diffusion.models.block_adapter import BlockAdapter
 from diffusion.models.calibration import Calibration
 from diffusion.models.hardware import Hardware
 from diffusion.models.vocabulary import Vocabulary
@@ -21,6 +22,8 @@ Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 
 There may be fewer heads of keys and values, each shared by a run of query heads.
 """
+Adapt = Callable[[str, Tensor, Tensor], Tensor]
+"""Change a linear layer's outputs, given the layer's name, its inputs and those outputs."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,10 @@ class Conventions:
     resizing: Resizing | None = None
     restores: bool = False
     """Whether its predictions mean something at positions that are not masked."""
+    block: int = OPEN_MASKS - 1
+    """How many masks are predicted ahead of a beam's decoded tokens."""
+    causal: bool = False
+    """Whether it is a left-to-right model, in which only a block of masks sees both ways."""
 
     @property
     def end_token(self) -> int:
@@ -97,6 +104,7 @@ class Model:
     calibration: Calibration
     frozen: bool
     """Whether the context's KV cache is computed once, or again in every pass."""
+    block_adapter: BlockAdapter | None = None
 
     @property
     def name(self) -> str:
@@ -122,7 +130,49 @@ class Model:
         if not self.end_predictor:
             return tokens
         ended = states @ self.end_predictor.weight + self.end_predictor.bias
-        ended = torch.where(ids == self.conventions.open_mask, ended, -1e4)
+        return self._with_end(tokens, torch.where(ids == self.conventions.open_mask, ended, -1e4))
+
+    def suffix_first(self, prefix: Sequence[int], suffix: Sequence[int]) -> list[int]:
+        """Return a causal model's context: the lines below the cursor, and then all above it."""
+        pieces = self.vocabulary.pieces
+        start = next((n for n, id_ in enumerate(suffix) if b"\n" in pieces[id_]), len(suffix))
+        return [*suffix[start:], *self.conventions.opening, *prefix]
+
+    def encode_blocks(
+        self, ids: Sequence[int], blocks: Sequence[Sequence[int | None]], attend: Attend
+    ) -> Tensor:
+        """Run a causal model on some tokens as it is, and on the blocks after them adapted."""
+        open_mask, send, count = self.conventions.open_mask, self.hardware.send, len(ids)
+        slots = [(index, slot) for block in blocks for index, slot in enumerate(block)]
+        tokens = send(torch.tensor([*ids, *(open_mask if s is None else s for _, s in slots)]))
+        x = self.network.embeddings[tokens].float()
+        if not blocks:
+            return self.network.encode(x, attend)
+        assert self.block_adapter and self.end_predictor
+        adapter, masks = self.block_adapter, self.end_predictor.embedding
+        numbers = [0] * count + [min(index, len(masks) - 1) for index, _ in slots]
+        x = torch.where((tokens == open_mask)[:, None], masks[numbers], x)
+
+        def adapt(name: str, inputs: Tensor, outputs: Tensor) -> Tensor:
+            adapted = adapter(name, inputs[count:], outputs[count:])
+            return torch.cat([outputs[:count], adapted]) if count else adapted
+
+        hidden: Tensor = cast(Any, self.network).encode(x, attend, adapt)
+        return hidden
+
+    def predict_next(self, hidden: Tensor) -> Tensor:
+        """Return a causal model's own log-probabilities of the token after each row."""
+        return self.network.logits(self.network.head_transform(hidden)).log_softmax(dim=-1)
+
+    def predict_shifted(self, before: Tensor, own: Tensor) -> Tensor:
+        """Predict a causal model's masks: the token from the row before, the end from their own."""
+        assert self.end_predictor
+        before, own = self.network.head_transform(before), self.network.head_transform(own)
+        tokens = self.network.logits(before)
+        ended = own @ self.end_predictor.weight + self.end_predictor.bias
+        return self._with_end(tokens.log_softmax(dim=-1), ended)
+
+    def _with_end(self, tokens: Tensor, ended: Tensor) -> Tensor:
         tokens = tokens + functional.logsigmoid(-ended)[:, None]
         tokens[:, self.conventions.end_token] = functional.logsigmoid(ended)
         return tokens

@@ -47,7 +47,7 @@ class ModernBert:
 
         self.embeddings = weights.table("model.embeddings.tok_embeddings.weight")
         self.embedding_norm = norm("model.embeddings.norm")
-        with side_by_side() as pool:
+        with side_by_side(weights.hardware) as pool:
             lm_head = pool.submit(weights.lm_head, "model.embeddings.tok_embeddings")
             self.layers = list(pool.map(layer, range(len(self.reaches))))
         self.lm_head = lm_head.result()

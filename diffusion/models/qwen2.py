@@ -1,19 +1,22 @@
-"""A bidirectional Qwen2, and the conventions of the diffusion models that were made from it."""
+"""The Qwen2 and Llama network, and the conventions of the diffusion models made from it."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import torch
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 from torch import Tensor
 from torch.nn import functional
 
 from diffusion.errors import MezzoError
+from diffusion.models.block_adapter import BLOCK_MASKS
 from diffusion.models.config import Qwen2Config
-from diffusion.models.model import Attend, Conventions, Reach, Resizing
+from diffusion.models.model import Adapt, Attend, Conventions, Reach, Resizing
 from diffusion.models.vocabulary import Vocabulary
-from diffusion.models.weights import Weights
+from diffusion.models.weights import Weights, side_by_side
 
+LLAMA = "LlamaForCausalLM"
 MASKS = {"dcoder": "<M>", "dream": "<|mask|>", "dreamon": "<|mask|>"}
 TRAINED_POSITIONS = {"dcoder": 4096, "dream": 2048, "dreamon": 2048}
 """The configs give Qwen's own limit, which is far past what these were trained on."""
@@ -47,6 +50,23 @@ def conventions(family: str, config: Qwen2Config, vocabulary: Vocabulary) -> Con
     )
 
 
+def causal_conventions(config: Qwen2Config, vocabulary: Vocabulary) -> Conventions:
+    """A causal model has no mask token. It borrows a control token's id for one."""
+    if not (controls := sorted(vocabulary.controls.values())):
+        raise MezzoError("this left-to-right model has no control token that could serve as a mask")
+    return Conventions(
+        mask=controls[-1],
+        open_mask=controls[-1],
+        opening=tuple(vocabulary.encode("\n\n")),
+        closing=(),
+        positions=config.max_position_embeddings,
+        shift=1,
+        restores=True,
+        block=BLOCK_MASKS,
+        causal=True,
+    )
+
+
 def tokenizer(
     vocabulary: Mapping[str, int], merges: list[tuple[str, str]], added: Mapping[str, int]
 ) -> dict[str, Any]:
@@ -63,42 +83,67 @@ def tokenizer(
 
 
 class Qwen2:
+    """Llama's network is the same, without the biases."""
+
     def __init__(self, config: Qwen2Config, weights: Weights) -> None:
         def norm(name: str) -> Callable[[Tensor], Tensor]:
             scale = weights.vector(f"{name}.weight")
             return lambda x: functional.rms_norm(x, scale.shape, scale, config.rms_norm_eps)
 
-        def biased(name: str) -> Callable[[Tensor], Tensor]:
-            linear, bias = weights.linear(name), weights.vector(f"{name}.bias")
+        def qkv(path: str) -> Callable[[Tensor], Tensor]:
+            names = [f"{path}.self_attn.{name}_proj" for name in "qkv"]
+            linear = weights.linear(*names)
+            if config.architectures[0] == LLAMA:
+                return linear
+            bias = torch.cat([weights.vector(f"{name}.bias") for name in names])
             return lambda x: linear(x) + bias
 
-        def layer(path: str) -> dict[str, Callable[[Tensor], Tensor]]:
+        def layer(index: int) -> dict[str, Callable[[Tensor], Tensor]]:
+            path = f"model.layers.{index}"
             return {
                 "attention norm": norm(f"{path}.input_layernorm"),
                 "mlp norm": norm(f"{path}.post_attention_layernorm"),
+                "qkv": qkv(path),
                 "o": weights.linear(f"{path}.self_attn.o_proj"),
-                **{name: biased(f"{path}.self_attn.{name}_proj") for name in "qkv"},
-                **{n: weights.linear(f"{path}.mlp.{n}_proj") for n in ("gate", "up", "down")},
+                "gate_up": weights.linear(f"{path}.mlp.gate_proj", f"{path}.mlp.up_proj"),
+                "down": weights.linear(f"{path}.mlp.down_proj"),
             }
 
-        count, heads = config.num_hidden_layers, config.num_attention_heads
-        self.head_size: int = config.head_dim or config.hidden_size // heads
+        self.head_size = config.head_size
         self.reaches: Sequence[Reach] = config.reaches()
+        self._heads = [config.num_attention_heads, *[config.key_heads] * 2]
 
         self.embeddings = weights.table("model.embed_tokens.weight")
-        self.layers = [layer(f"model.layers.{index}") for index in range(count)]
+        head = "model.embed_tokens" if config.tie_word_embeddings else "lm_head"
+        with side_by_side(weights.hardware) as pool:
+            logits = pool.submit(weights.lm_head, head)
+            self.layers = list(pool.map(layer, range(config.num_hidden_layers)))
+        self.logits = logits.result()
         self.head_transform = norm("model.norm")
-        tied = config.tie_word_embeddings
-        self.logits = weights.lm_head("model.embed_tokens" if tied else "lm_head")
 
-    def encode(self, x: Tensor, attend: Attend) -> Tensor:
+    def encode(self, x: Tensor, attend: Attend, adapt: Adapt | None = None) -> Tensor:
+        def linear(index: int, name: str, inputs: Tensor) -> Tensor:
+            outputs = self.layers[index][name](inputs)
+            return adapt(f"{index}.{name}", inputs, outputs) if adapt else outputs
+
         for index, layer in enumerate(self.layers):
-            normed = layer["attention norm"](x)
-            queries, keys, values = (
-                layer[name](normed).view(len(x), -1, self.head_size).transpose(0, 1)
-                for name in "qkv"
-            )
-            x = x + layer["o"](attend(index, queries, keys, values).transpose(0, 1).flatten(1))
-            normed = layer["mlp norm"](x)
-            x = x + layer["down"](functional.silu(layer["gate"](normed)) * layer["up"](normed))
+            fused = linear(index, "qkv", layer["attention norm"](x))  # [rows, heads * head size]
+            heads = fused.view(len(x), -1, self.head_size).transpose(0, 1).split(self._heads)
+            x = x + linear(index, "o", attend(index, *heads).transpose(0, 1).flatten(1))
+            gates, inputs = linear(index, "gate_up", layer["mlp norm"](x)).chunk(2, dim=-1)
+            x = x + linear(index, "down", functional.silu(gates) * inputs)
         return x
+
+
+def linear_shapes(config: Qwen2Config) -> dict[str, tuple[int, int]]:
+    """Return the outputs and inputs of each layer that `encode` lets an adapter change."""
+    width, inner = config.hidden_size, config.intermediate_size
+    queries, keys = (n * config.head_size for n in (config.num_attention_heads, config.key_heads))
+    shapes = {
+        "qkv": (queries + 2 * keys, width),
+        "o": (width, queries),
+        "gate_up": (2 * inner, width),
+        "down": (width, inner),
+    }
+    layers = range(config.num_hidden_layers)
+    return {f"{index}.{name}": shape for index in layers for name, shape in shapes.items()}

@@ -1,14 +1,19 @@
 """The features by which fills are ranked, beyond those that their decoder supplies."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from diffusion.decoding.decoder import Hypothesis
 from diffusion.decoding.query import Query
 from diffusion.decoding.sampler import Denoiser
-from diffusion.ranking.scoring import score_texts
+from diffusion.ranking.scoring import SUFFIX_TOKENS, score_texts
+from diffusion.runtime.causal import CausalContext
 
 PROBE_MASKS = 5
+EXACT = ("fill likelihood", "suffix likelihood")
+"""The features that only a causal model has."""
 
 
 def with_features(
@@ -25,6 +30,9 @@ def with_features(
         likelihoods = [max(score, -12) for score in score_texts(denoise, query.hole, fills)]
     if denoise and "line ends" in wanted and not query.place.line_end and not query.hole.right_edge:
         endings = [max(score, -8) for score in _line_ends(query, fills, denoise)]
+    exact = [{name: 0.0 for name in EXACT if name in wanted}] * len(fills)
+    if isinstance(denoise, CausalContext) and exact[0]:
+        exact = _exact_likelihoods(query, fills, denoise)
     return [
         replace(
             each,
@@ -34,9 +42,12 @@ def with_features(
                 "syntax error": query.syntax_errors(each.text) > fewest_errors,
                 "pseudo-log-likelihood": likelihood,
                 "line ends": ending,
+                **exact_features,
             },
         )
-        for each, likelihood, ending in zip(hypotheses, likelihoods, endings, strict=True)
+        for each, likelihood, ending, exact_features in zip(
+            hypotheses, likelihoods, endings, exact, strict=True
+        )
     ]
 
 
@@ -51,6 +62,25 @@ def _text_features(query: Query, fill: str) -> dict[str, float]:
         "stub": line.strip() in ("pass", "...", "return") and place.is_whole_body,
         "repeated line": place.repeats(fill),
     }
+
+
+def _exact_likelihoods(
+    query: Query, fills: Sequence[str], context: CausalContext
+) -> list[dict[str, float]]:
+    """Return the log-likelihood of each fill, and that of the start of the suffix after it."""
+    vocabulary, place = query.hole.vocabulary, query.place
+    edge = vocabulary.spell(query.hole.left_edge).decode()
+    start = vocabulary.encode(place.suffix[: 8 * SUFFIX_TOKENS])[:SUFFIX_TOKENS]
+    suffix = vocabulary.spell(start).decode(errors="ignore")
+    sequences = [vocabulary.encode(edge + fill + suffix) for fill in fills]
+    found = []
+    for fill, tokens, scores in zip(
+        fills, sequences, context.log_likelihoods(sequences), strict=True
+    ):
+        ends = list(accumulate(len(vocabulary.pieces[id_]) for id_ in tokens))
+        count = bisect_right(ends, len((edge + fill).encode()))
+        found.append(dict(zip(EXACT, (sum(scores[:count]), sum(scores[count:])), strict=True)))
+    return found
 
 
 def _line_ends(query: Query, fills: Sequence[str], denoise: Denoiser) -> list[float]:

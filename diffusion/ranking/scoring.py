@@ -1,6 +1,7 @@
-"""Scoring given texts for a place, by pseudo-log-likelihood.
+"""Scoring given texts for a place.
 
-A masked model has no exact likelihood. In its place stands the sum of each token's log-probability
+A causal model gives the exact log-likelihood of a text and of the start of the suffix after it. A
+masked model has none, and gives the pseudo-log-likelihood: the sum of each token's log-probability
 with that token masked and most of the others in view.
 """
 
@@ -8,10 +9,13 @@ from collections.abc import Sequence
 
 from diffusion.decoding.sampler import Denoiser
 from diffusion.decoding.token_healing import Hole
+from diffusion.runtime.causal import CausalContext
 from diffusion.runtime.kv_cache import batches
 
 STRIDE = 3
 """Masking every third token is close to the 30% on which ModernBERT was trained."""
+SUFFIX_TOKENS = 24
+"""How much of the suffix a causal model scores after each text."""
 
 
 def score_texts(denoise: Denoiser, hole: Hole, texts: Sequence[str]) -> list[float]:
@@ -21,6 +25,9 @@ def score_texts(denoise: Denoiser, hole: Hole, texts: Sequence[str]) -> list[flo
 
 def score_tokens(denoise: Denoiser, sequences: Sequence[Sequence[int]]) -> list[float]:
     """Score each sequence as a canvas of its own length, in one forward pass if they fit."""
+    if isinstance(denoise, CausalContext):
+        whole = [denoise.with_suffix(tokens, SUFFIX_TOKENS) for tokens in sequences]
+        return [sum(scores) for scores in denoise.log_likelihoods(whole)]
     canvases, owners, hidden = [], [], list[int]()
     for number, ids in enumerate(sequences):
         for offset in range(min(STRIDE, len(ids))):

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from threading import Event
 
 from diffusion.models.model import Model
+from diffusion.runtime.causal import CausalCaches, CausalContext
 from diffusion.runtime.cuda_graphs import CudaGraphs
 from diffusion.runtime.kv_cache import ExactContext, FrozenContext, Slots
 from diffusion.runtime.line_cache import LineCache
+
+Context = ExactContext | CausalContext
 
 
 class Runtime:
@@ -15,6 +18,7 @@ class Runtime:
         # Fixed shapes waste rows, which pays only where a graph can replay them.
         self.graphs = CudaGraphs(model) if model.hardware.device.type == "cuda" else None
         self.lines = LineCache(model, self.graphs)
+        self._causal = CausalCaches(model)
 
     def prefill(
         self,
@@ -22,8 +26,10 @@ class Runtime:
         suffix: Sequence[int],
         placeholder: Slots,
         stop: Event | None = None,
-    ) -> ExactContext:
+    ) -> Context:
         """Return a denoiser for canvases that stand between the prefix and the suffix."""
+        if self.model.conventions.causal:
+            return CausalContext(self.model, self._causal, prefix, suffix, placeholder, stop)
         if self.model.frozen:
             return FrozenContext(self.model, prefix, suffix, placeholder, stop, self.graphs)
         return ExactContext(self.model, prefix, suffix, placeholder, stop)

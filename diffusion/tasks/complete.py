@@ -42,7 +42,7 @@ def complete(
     fills = [Fill(each.text, share, each.truncated) for each, share in ranked]
     return Reply(
         model=runtime.model.name,
-        **Offer.of(request, query.place, fills, prefix)._asdict(),
+        **Offer.of(request, query.editor_place, fills, prefix)._asdict(),
         context_tokens=len(hole.prefix) + len(hole.suffix),
         passes=pipeline.context.passes,
         seconds=round(time.monotonic() - started, 3),

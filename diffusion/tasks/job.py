@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from diffusion.api import Effort
 from diffusion.models.model import Model
-from diffusion.runtime.kv_cache import ExactContext, Slots
-from diffusion.runtime.runtime import Runtime
+from diffusion.runtime.kv_cache import Slots
+from diffusion.runtime.runtime import Context, Runtime
 from diffusion.text.syntax import Syntax
 
 Returned = TypeVar("Returned")
@@ -45,7 +45,7 @@ class Job:
     def model(self) -> Model:
         return self.runtime.model
 
-    def prefill(self, before: Sequence[int], after: Sequence[int], slots: Slots) -> ExactContext:
+    def prefill(self, before: Sequence[int], after: Sequence[int], slots: Slots) -> Context:
         return self.runtime.prefill(before, after, slots, self.stop)
 
 

@@ -10,7 +10,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
-from diffusion.runtime.kv_cache import ExactContext, Slots
+from diffusion.errors import MezzoError
+from diffusion.runtime.kv_cache import Slots
+from diffusion.runtime.runtime import Context
 from diffusion.tasks.job import Job, Work
 
 PART_TOKENS = 320
@@ -35,6 +37,8 @@ class Passage:
         self._before, self._after = before.encode(), after.encode()
         pieces = [vocabulary.pieces[id_] for id_ in self.ids]
         self._spelling = b"".join(pieces)
+        if self._spelling != self._before + job.text.encode() + self._after:
+            raise MezzoError("the text has a control character that this model cannot spell")
         # Each token's offset in bytes, counted from the selection's start.
         self.offsets = offsets = list(accumulate(map(len, pieces), initial=-len(self._before)))
         self.tokens = range(
@@ -76,16 +80,14 @@ class Passage:
         hidden = {index for word in masked for index in word}
         return [None if index in hidden else self.ids[index] for index in part]
 
-    def prefill(self, part: range, slots: Slots) -> ExactContext:
+    def prefill(self, part: range, slots: Slots) -> Context:
         before = self.ids[max(0, part.start - BEFORE) : part.start]
         return self._job.prefill(before, self.ids[part.stop : part.stop + AFTER], slots)
 
     def spelled(self, start: int, stop: int) -> bytes:
         return self.spell(self.ids[max(0, start) : stop])
 
-    def suspicions(
-        self, context: ExactContext, part: range, words: Sequence[range]
-    ) -> Work[Scores]:
+    def suspicions(self, context: Context, part: range, words: Sequence[range]) -> Work[Scores]:
         """Score the words, only to order them. The context holds the part as it is written."""
         if not self._job.model.conventions.restores:
             return (yield from self.doubts(part, words))
@@ -107,7 +109,7 @@ class Passage:
             yield (offset + 1) / stride
         return doubts
 
-    def masked_doubts(self, context: ExactContext, span: range, words: Sequence[range]) -> Scores:
+    def masked_doubts(self, context: Context, span: range, words: Sequence[range]) -> Scores:
         """Mask these words at once, and return the nats by which each loses to the model's own."""
         rows, sizes = context([self.slots(span, words)]), list(map(len, words))
         written = rows[range(len(rows)), [self.ids[index] for word in words for index in word]]

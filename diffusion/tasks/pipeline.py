@@ -11,9 +11,8 @@ from diffusion.decoding.query import Query, context_tokens
 from diffusion.decoding.sampler import Policy
 from diffusion.decoding.token_healing import Hole
 from diffusion.ranking.features import with_features
-from diffusion.runtime.kv_cache import ExactContext
 from diffusion.runtime.line_cache import MARGIN, LineContext
-from diffusion.runtime.runtime import Runtime
+from diffusion.runtime.runtime import Context, Runtime
 
 
 class Pipeline:
@@ -37,9 +36,9 @@ class Pipeline:
         denoise = self.context if score and len(hypotheses) > 1 else None
         return with_features(self.query, hypotheses, denoise, self.calibration.weights)
 
-    def _prefill(self, runtime: Runtime, stop: Event | None) -> ExactContext | LineContext:
+    def _prefill(self, runtime: Runtime, stop: Event | None) -> Context | LineContext:
         model, request, place = runtime.model, self.query.request, self.query.place
-        if request.automatic and model.frozen and isinstance(self.decoder, BlockBeamSearch):
+        if request.automatic and model.frozen and self.decoder.name == BlockBeamSearch.name:
             tokens = context_tokens(model, request)
             wide = Hole.between(model.vocabulary, place.prefix, place.suffix, tokens + MARGIN)
             if line := runtime.lines.context(

@@ -63,7 +63,7 @@ class Brackets:
         }
         pairs = enumerate(self._line_end[:MOST_CLOSERS])
         run = takewhile(lambda pair: pair[0] in closing and pair[1] in CLOSERS, pairs)
-        self._run = "".join(character for _, character in run)
+        self.closers = "".join(character for _, character in run)
         """The closers that directly follow the cursor."""
         self._faults = cache(self._count_faults)
 
@@ -78,13 +78,13 @@ class Brackets:
             faults = self._faults(fill, ending, count)
             no_worse = faults.surplus <= before.surplus and faults.unclosed <= before.unclosed
             if no_worse and not faults.own_unclosed:
-                return Suggestion(fill + ending, count, len(ending)).reduced(self._run)
+                return Suggestion(fill + ending, count, len(ending)).reduced(self.closers)
             fill = fill[: self._cut(fill, scan)].rstrip()
         return Suggestion("")
 
     def taken_in(self, fill: str) -> int:
         """Count the closers after the cursor that the fill writes again."""
-        counts = self._counts(fill, self._scan(fill)) if self._run else [0]
+        counts = self._counts(fill, self._scan(fill)) if self.closers else [0]
         return min(counts, key=lambda count: self._faults(fill, "", count)) if counts[1:] else 0
 
     def in_prose(self, fill: str) -> bool:
@@ -126,8 +126,8 @@ class Brackets:
         )
         return [0] + [
             count
-            for count in range(1, len(self._run) + 1)
-            if written.startswith(self._run[:count])
+            for count in range(1, len(self.closers) + 1)
+            if written.startswith(self.closers[:count])
             and self._line_end[count : count + 1] in CLOSERS
         ]
 
@@ -135,7 +135,7 @@ class Brackets:
         scan = self._scan(fill + ending + self._suffix[count:])
         end = len(self._line_start + fill + ending)
         closing = {at + n for at, each in scan.closed.items() for n in range(len(each.closer))}
-        doubled = set(range(end, end + len(self._run) - count)) - closing
+        doubled = set(range(end, end + len(self.closers) - count)) - closing
         left = [each for each in scan.abandoned + scan.open if each.closer != "\n"]
         line_end = end + len(self._line_end) - count
         return Faults(
@@ -161,6 +161,8 @@ class Brackets:
 
     def _cut(self, fill: str, scan: Scan) -> int:
         """Return where to end a fill that is not sound as it is."""
+        if self.closers and fill.endswith(self.closers):
+            return len(fill) - len(self.closers)
         cursor = len(self._line_start)
         if surplus := [at for at in scan.surplus if at >= cursor]:
             return surplus[0] - cursor

@@ -31,12 +31,13 @@ class Names:
 
         in_code = place.syntax.identifiers()
         seen = set(_NAME.findall(re.sub(r'(?s)""".*?"""|\'\'\'.*?\'\'\'', "", before)))
-        self._unbound = set()
+        self.unbound: set[str] = set()
+        """The variables that the next lines read, and that nothing above has set."""
         for found in _NAME.finditer(after, 0, REACH):
             name, provided = found[0], _PROVIDED_AFTER.match(after, found.end())
             provided = provided or _PROVIDED_BEFORE.search(after[: found.start()][-30:])
             if name in in_code and name not in seen | _BUILT_IN and not provided:
-                self._unbound.add(name)
+                self.unbound.add(name)
             seen.add(name)
 
     def missing(self, fill: str) -> int:
@@ -47,7 +48,7 @@ class Names:
         used = self._used(fill)
         joined = self._end and used and used[-1] != self._end and used[-1].endswith(self._end)
         made_up = joined and used[-1] not in self._known and not self._is_word(used[-1])
-        return len(self._unbound - set(used)) + 2 * bool(made_up)
+        return len(self.unbound - set(used)) + 2 * bool(made_up)
 
     def features(self, fill: str) -> dict[str, float]:
         return {

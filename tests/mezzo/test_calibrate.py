@@ -172,13 +172,13 @@ def test_humaneval_gives_only_its_tuning_problems(calibrate, own, tmp_path, monk
 
 
 def test_training_hands_on_a_calibration_even_across_an_interruption(command, own, monkeypatch):
-    def stop_at_once(trainer, state, **notes):
-        trainer.suspend(state, **notes)
+    def stop_at_once(trainer, folder):
+        trainer.suspend(folder.checkpoint)
         return next(finished)
 
     finished = iter([True, False, True])
     monkeypatch.setattr(train, "_train", stop_at_once)
-    monkeypatch.setattr("diffusion.training.trainer.HELD_OUT_PASSAGES", 1)
+    monkeypatch.setattr("diffusion.training.trainer.HELD_OUT_STEPS", 1)
     first, second = own.with_name("first.safetensors"), own.with_name("second.safetensors")
     assert command("train", "--adapter", own, "-o", first)[0] == 0
     assert not first.with_suffix(SUFFIX).exists()

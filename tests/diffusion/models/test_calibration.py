@@ -17,7 +17,6 @@ THRESHOLDS = {"highest": 0.8, "easing": 0, "lowest": 0.5}
 @pytest.mark.parametrize(
     ("spoil", "reason"),
     [
-        (lambda decoders: decoders.pop("dreamon"), "lacks the decoder 'dreamon'"),
         (lambda decoders: decoders.update(beam={"weights": {}}), "no decoder 'beam'"),
         (lambda decoders: decoders["dreamon"]["weights"].update(length=1), "no feature 'length'"),
         (lambda decoders: decoders["dreamon"]["weights"].update(stub=1e308), "<= 1000"),
@@ -51,4 +50,4 @@ def test_the_listed_features_are_those_that_each_decoder_gives(tiny_engine, tiny
         list(pipeline.decode(Policy(steps=2)))
         first, *_ = pipeline.with_features(pipeline.decoder.hypotheses(), False)
         found[pipeline.decoder.name] = set(first.features)
-    assert found == {name: set(features) for name, features in FEATURES.items()}
+    assert found == {name: set(FEATURES[name]) for name in FEATURES if "causal" not in name}

@@ -44,7 +44,14 @@ def loaded(spec):
 
 def test_a_model_without_a_calibration_borrows_the_shipped_one(files):
     for each in (files.bare, files.adapted):
-        assert msgspec.to_builtins(loaded(each)) == json.loads(BORROWED.read_bytes())
+        found = msgspec.to_builtins(loaded(each))
+        del found["decoders"]["causal beam search"]
+        assert found == json.loads(BORROWED.read_bytes())
+
+
+def test_a_decoder_that_a_file_lacks_is_borrowed(files):
+    files.in_folder.write_bytes(calibration(lambda content: content["decoders"].pop("dreamon")))
+    assert loaded(files.bare).decoders["dreamon"] == loaded(files.adapted).decoders["dreamon"]
 
 
 def test_a_file_in_the_models_folder_is_for_the_bare_model_only(files):
@@ -86,7 +93,6 @@ DAMAGED = {
     "an unknown field": calibration(lambda content: content.update(extra=1)),
     "text for a number": with_gain("3"),
     "out of range": calibration(lambda content: content["revision"].update(repair_probability=0)),
-    "a decoder missing": calibration(lambda content: content["decoders"].pop("length search")),
     "an unknown feature": calibration(
         lambda content: content["decoders"]["length search"]["weights"].update(suport=1)
     ),

@@ -25,6 +25,6 @@ def test_the_model_for_a_card(card, name, kind):
 
 
 def test_models_says_which_have_been_run():
-    rows = {line.split()[0]: line.split()[-1] for line in mezzo("models").stdout.splitlines()[1:7]}
-    assert [name for name, run in rows.items() if run == "yes"] == ["base", "large"]
+    rows = {line.split()[0]: line.split()[-1] for line in mezzo("models").stdout.splitlines()[1:8]}
+    assert [name for name, run in rows.items() if run == "yes"] == ["base", "large", "smol"]
     assert len(rows) == len(catalogue.HUB_MODELS)

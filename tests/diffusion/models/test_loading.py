@@ -22,7 +22,7 @@ def test_a_causal_or_unknown_checkpoint_is_refused(tmp_path):
 
     assert load("Qwen2ForCausalLM", family="dream").conventions.opening
     for architecture, family, words in [
-        ("LlamaForCausalLM", "auto", "is a LlamaForCausalLM"),
+        ("GPT2LMHeadModel", "auto", "is a GPT2LMHeadModel"),
         ("Qwen2ForCausalLM", "auto", "state it with --family"),
         ("DreamModel", "dcoder", "has no <M>"),
         ("DreamModel", "dreamon", "no expand_token_id"),

@@ -16,7 +16,8 @@ from diffusion.runtime.kv_cache import ExactContext, FrozenContext
 from diffusion.settings.settings import Settings, combine, read_user_file
 from diffusion.text import edits
 from diffusion.text.source import Source
-from diffusion.training.trainer import Plan, Trainer
+from diffusion.training.run import Plan, Split
+from diffusion.training.trainer import Trainer
 from mezzo import setup
 
 
@@ -70,7 +71,7 @@ def test_every_family_can_be_revised_and_trained(untrained, monkeypatch):
         found = [edits.apply("y = 1", made) for made in engine.answer(asked).alternatives]
         assert found and "y = 1" not in found
     sources = [Source(Path("a.py"), f"x = {n}\n" + PREFIX + FILL + SUFFIX) for n in range(3)]
-    trainer = Trainer(tiny.spec(untrained.folder), sources, Plan(1e9, 6, 0))
+    trainer = Trainer(tiny.spec(untrained.folder), sources, Split.of(sources), Plan(None, 6, 0))
     before = trainer.held_out_bound()
     while trainer.progress < 1:
         trainer.step()

@@ -1,6 +1,7 @@
 """`mezzo train` on a tiny model."""
 
 import io
+import json
 import re
 import signal
 import subprocess
@@ -35,7 +36,11 @@ def test_training_lowers_the_bound_and_says_that_it_is_one(run, tiny_folder):
     assert "bound" in run.report and after < before - 0.2
     notes = adapter.notes(run.file)
     assert (notes["version"], notes["base"], notes["steps"]) == ("1", str(tiny_folder), "30")
-    assert list(run.file.parent.iterdir()) == [run.file]
+    folder = run.file.with_name("tiny.safetensors.run")
+    assert set(run.file.parent.iterdir()) == {run.file, folder}
+    log = [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
+    assert [each["step"] for each in log] == [*range(31), 30]
+    assert round(log[-1]["held_out_bound"], 3) == after
 
 
 def test_merged_weights_predict_as_those_in_training_did(run, tiny_folder, tiny_engine):
@@ -60,6 +65,8 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(run, code_folder, tmp_path):
     wait_until(lambda: "step " in log.read_text())
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130 and "resume" in log.read_text() and not output.exists()
+    # The run's folder knows how long it was to be.
+    arguments.remove("--steps=30")
     assert re.search(r"Resuming at step [1-9]", mezzo(*arguments).stderr)
     torch.testing.assert_close(load_file(output), load_file(run.file), atol=2e-3, rtol=0)
     assert_refused(mezzo(*arguments), "exists")

@@ -1,4 +1,4 @@
-"""Passages of code with holes in them, shaped as an editor's are.
+"""Adapting a masked model: passages of code with holes in them, shaped as an editor's are.
 
 Reading the context is most of the cost, so one passage has a hole every few lines. Most holes are
 open: the model gets the same number of slots whatever is hidden, and must say where the fill ends.
@@ -8,19 +8,20 @@ The rest have one mask for each hidden token, which keeps the skill that scoring
 import random
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, takewhile
 
+import torch
+
 from diffusion.models.model import OPEN_MASKS, Model
+from diffusion.runtime.attention import WholeAttention
 from diffusion.text.source import Source
-from diffusion.training.objective import corrupt
+from diffusion.training.objective import RATE_DECAY, Loss, corrupt
 
 PASSAGE_TOKENS = 300
 EXACT_SHARE = 0.15
 LONGEST_EXACT = 12
-RATE_DECAY = 0.65
-"""An open hole is anchored on its left, so each slot is revealed this much slower than the last."""
 _NAME = re.compile(r"\w+")
 _ENCLOSED = re.compile(r"""\(([^()]*)\)|\[([^\[\]]*)\]|"([^"]*)"|'([^']*)'""")
 
@@ -36,7 +37,9 @@ class Example:
     """How many tokens, ends included, the weighted sum of cross-entropies is a bound for."""
 
 
-def draw(model: Model, sources: Sequence[Source], rng: random.Random) -> Example:
+def draw(
+    model: Model, sources: Sequence[Source], rng: random.Random, unbiased: bool = True
+) -> Example:
     [source] = rng.choices(sources, [len(source.text) for source in sources])
     text, lines = source.text, source.code_lines
     index = rng.randrange(max(1, len(lines) - 20))
@@ -56,6 +59,16 @@ def draw(model: Model, sources: Sequence[Source], rng: random.Random) -> Example
     example.ids += model.vocabulary.encode(text[shown : shown + 200])[: rng.randrange(16, 40)]
     example.ids += model.conventions.closing
     return example
+
+
+def losses(model: Model, example: Example) -> Iterator[Loss]:
+    device = model.hardware.device
+    ids, rows = torch.tensor(example.ids, device=device), torch.tensor(example.rows, device=device)
+    hidden = model.encode(ids, WholeAttention(model, len(ids)))
+    predictions = model.predict(hidden[rows - model.conventions.shift], ids[rows])
+    chosen = predictions[range(len(rows)), example.targets]
+    bound = -chosen @ torch.tensor(example.weights, device=device)
+    yield Loss(bound, bound.item())
 
 
 def _span(text: str, lines: Sequence[tuple[int, int]], rng: random.Random) -> tuple[int, int]:

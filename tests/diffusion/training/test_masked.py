@@ -11,8 +11,9 @@ from diffusion.api import EngineSpec
 from diffusion.errors import MezzoError
 from diffusion.settings.settings import Settings
 from diffusion.text.source import Source
-from diffusion.training import examples
-from diffusion.training.trainer import Plan, Trainer, split
+from diffusion.training import masked
+from diffusion.training.run import Plan, Split
+from diffusion.training.trainer import Trainer
 from mezzo.corpus import gather
 
 
@@ -22,8 +23,8 @@ def test_examples_hide_their_targets_and_only_open_holes_end(tiny_engine, text):
     mask, open_mask = model.conventions.mask, model.conventions.open_mask
     hidden = set()
     for _ in range(100):
-        example = examples.draw(model, [Source(Path("a.py"), text)], rng)
-        assert example.rows and len(example.ids) < 2 * examples.PASSAGE_TOKENS
+        example = masked.draw(model, [Source(Path("a.py"), text)], rng)
+        assert example.rows and len(example.ids) < 2 * masked.PASSAGE_TOKENS
         pairs = zip(example.rows, example.targets, strict=True)
         hidden |= {(example.ids[row], target == open_mask) for row, target in pairs}
     assert hidden == {(mask, False), (open_mask, False), (open_mask, True)}
@@ -52,7 +53,7 @@ def test_secret_and_ignored_files_are_never_read(tmp_path, repository):
 
 def test_no_copy_of_a_held_out_file_is_trained_on(tiny_folder):
     sources = [Source(Path(f"{n}.py"), f"x = {n % 20}\n") for n in range(60)]
-    trained, held_out = ({each.text for each in part} for part in split(sources))
-    assert (len(trained), len(held_out), trained & held_out) == (18, 2, set())
+    trained, held_out = ({each.text for each in part} for part in Split.of(sources).apply(sources))
+    assert (len(trained | held_out), trained & held_out) == (20, set()) and 2 <= len(held_out) <= 6
     with pytest.raises(MezzoError, match="one file is too little"):
-        Trainer(EngineSpec(str(tiny_folder)), sources[:1], Plan(1, 1, 0))
+        Trainer(EngineSpec(str(tiny_folder)), sources[:1], Split.of(sources[:1]), Plan(1, 1, 0))

@@ -1,0 +1,183 @@
+"""Predicting masks with a converted causal model, which reads the code below the cursor first.
+
+[suffix] [separator] [prefix] [decoded tokens] | [masks] [pinned tokens]
+          causal, cached, not adapted          | bidirectional, adapted
+"""
+
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from copy import copy
+from itertools import takewhile
+from threading import Event
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from diffusion.models.block_adapter import BLOCK_MASKS, PINNED_TOKENS
+from diffusion.models.model import Model
+from diffusion.models.vocabulary import Vocabulary
+from diffusion.runtime.kv_cache import Slots
+from diffusion.runtime.prefix_cache import Block, PrefixCache
+
+PREFILL_TOKENS = 128
+"""A context is prefilled in chunks, so that a cancelled request leaves its work to the next."""
+MOST_STALE_ROWS = 160
+"""Every pass attends over a cache's rows, so a new request leaves behind more than these."""
+CACHES_KEPT, PREDICTIONS_KEPT = 2, 32
+
+Predictions = OrderedDict[tuple[tuple[int, ...], tuple[int | None, ...]], Tensor]
+
+
+def predict_blocks(
+    model: Model, cache: PrefixCache, blocks: Sequence[Block], stop: Event | None = None
+) -> Tensor:
+    """Return log-probabilities [masks, vocabulary], for each block's masks in turn."""
+    paths, hidden = cache.forward([], blocks, stop)
+    before, own = [], []
+    for block, path, states in zip(blocks, paths, hidden, strict=True):
+        masks = [index for index, slot in enumerate(block.slots) if slot is None]
+        before.append(torch.cat([cache.hidden[path[-1:]], states])[masks])
+        own.append(states[masks])
+    return model.predict_shifted(torch.cat(before), torch.cat(own))
+
+
+def stable_window(
+    vocabulary: Vocabulary, prefix: list[int], suffix: list[int], tokens: int
+) -> tuple[list[int], list[int]]:
+    """Keep about so many tokens, cut at places that stay the same while someone types.
+
+    The prefix starts at whichever line, of those that are about far enough up, has the least hash.
+    That depends on the text alone, and holds for several lines of typing.
+    """
+    lines = [n for n, id_ in enumerate(prefix) if b"\n" in vocabulary.pieces[id_]]
+    end = lines[-1] if lines and len(prefix) - lines[-1] < tokens // 4 else len(prefix)
+    starts = [n for n in lines if 0.6 * tokens <= end - n <= 0.9 * tokens]
+    farthest = max(0, end - int(0.9 * tokens))
+    start = min(starts, key=lambda n: hash(tuple(prefix[n : n + 8])), default=farthest)
+    return prefix[start if farthest else 0 :], suffix[: tokens // 4]
+
+
+class CausalCaches:
+    """The KV caches of the places that were last asked about, and their latest predictions."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._caches: list[PrefixCache] = []
+        self.predictions = Predictions()
+
+    def cache_for(self, tokens: Sequence[int]) -> PrefixCache:
+        empty = PrefixCache(self._model)
+        best = max(self._caches, key=lambda each: len(each.path(tokens)), default=empty)
+        shared = len(best.path(tokens))
+        # A cache that has little in common with these tokens is another place's, and is kept.
+        others = [each for each in self._caches if each is not best or 2 * shared < len(tokens)]
+        cache = best.pruned(tokens) if len(best) - shared > MOST_STALE_ROWS else best
+        self._caches = [cache, *(each for each in others if each is not cache)][:CACHES_KEPT]
+        return cache
+
+
+class CausalContext:
+    """Each run of masks in a canvas is a block, which follows all the tokens before it."""
+
+    @torch.inference_mode()
+    def __init__(
+        self,
+        model: Model,
+        caches: CausalCaches,
+        prefix: Sequence[int],
+        suffix: Sequence[int],
+        placeholder: Slots = (),
+        stop: Event | None = None,
+    ) -> None:
+        self._model, self._stop, self._predictions = model, stop, caches.predictions
+        self._before, self._after = model.suffix_first(prefix, suffix), list(suffix)
+        self._placeholder = list(placeholder)
+        self._cache, self.passes = caches.cache_for(self._before), 0
+        # The last few tokens are left to the first pass, which computes them beside its masks.
+        while (cached := len(self._cache.path(self._before))) < len(self._before) - BLOCK_MASKS * 4:
+            self._cache.forward([self._before[: cached + PREFILL_TOKENS]], [], None)
+            self.passes = 1
+            if stop and stop.is_set():
+                break
+
+    @torch.inference_mode()
+    def __call__(self, canvases: Sequence[Slots]) -> Tensor:
+        """Return log-probabilities [masks, vocabulary], for each canvas's masks in turn."""
+        found = [(canvas, block) for canvas in canvases for block in self._blocks(canvas)]
+        keys = [(tuple(block.after), tuple(block.slots)) for _, block in found]
+        known = {key: self._predictions[key] for key in keys if key in self._predictions}
+        if unknown := list(dict.fromkeys(key for key in keys if key not in known)):
+            self.passes += 1
+            blocks = [Block(*key) for key in unknown]
+            rows = predict_blocks(self._model, self._cache, blocks, self._stop)
+            known |= zip(
+                unknown, rows.split([each.slots.count(None) for each in blocks]), strict=True
+            )
+        for key, rows in known.items():
+            self._predictions[key] = rows
+            self._predictions.move_to_end(key)
+        while len(self._predictions) > PREDICTIONS_KEPT:
+            self._predictions.popitem(last=False)
+        return torch.cat(
+            [
+                known[key] if self._is_open(canvas) else self._never_ending(known[key])
+                for (canvas, _), key in zip(found, keys, strict=True)
+            ]
+        )
+
+    @torch.inference_mode()
+    def log_likelihoods(self, sequences: Sequence[Sequence[int]]) -> list[list[float]]:
+        """Return each token's exact log-probability after the prefix, all in one pass."""
+        self.passes += 1
+        start = len(self._before)
+        whole = [[*self._before, *tokens[:-1]] for tokens in sequences]
+        paths = self._cache.forward(whole, [], self._stop).paths
+        scores = []
+        for path, tokens in zip(paths, sequences, strict=True):
+            rows = self._model.predict_next(self._cache.hidden[path[start - 1 :]])
+            scores.append(rows[range(len(tokens)), list(tokens)].tolist())
+        return scores
+
+    def with_suffix(self, tokens: Sequence[int], count: int) -> list[int]:
+        return [*tokens, *self._after[:count]]
+
+    @torch.inference_mode()
+    def review(self, positions: Sequence[int]) -> Tensor:
+        """Return log-probabilities at these places in the placeholder, which has no masks."""
+        tokens = [*self._before, *self._tokens(self._placeholder)]
+        [path] = self._cache.forward([tokens], [], self._stop).paths
+        rows = [path[len(self._before) + position - 1] for position in positions]
+        return self._model.predict_next(self._cache.hidden[rows])
+
+    def within(self, start: int, end: int, stop: Event | None) -> Self:
+        """Return a context whose canvases replace only this part of the placeholder."""
+        part, whole = copy(self), self._placeholder
+        part._before = self._before + self._tokens(whole[:start])
+        part._placeholder, part._after = whole[start:end], self._tokens(whole[end:]) + self._after
+        part._stop, part.passes = stop, 0
+        return part
+
+    def _blocks(self, canvas: Slots) -> Iterator[Block]:
+        """An open block runs to the open mask that ends it, and any other to its last mask."""
+        open_mask, start = self._model.conventions.open_mask, 0
+        while None in canvas[start:]:
+            start = canvas.index(None, start)
+            size = len(list(takewhile(lambda slot: slot is None, canvas[start:])))
+            if open_mask in canvas[start + BLOCK_MASKS : start + BLOCK_MASKS + 1]:
+                size = BLOCK_MASKS
+            pinned = (self._tokens(canvas[start + size :]) + self._after)[:PINNED_TOKENS]
+            slots = [*canvas[start : start + size], *pinned]
+            yield Block(self._before + self._tokens(canvas[:start]), slots)
+            start += size
+
+    def _tokens(self, slots: Slots) -> list[int]:
+        open_mask = self._model.conventions.open_mask
+        return [slot for slot in slots if slot is not None and slot != open_mask]
+
+    def _is_open(self, canvas: Slots) -> bool:
+        return self._model.conventions.open_mask in canvas
+
+    def _never_ending(self, rows: Tensor) -> Tensor:
+        end = torch.tensor([self._model.conventions.end_token], device=rows.device)
+        return rows.index_fill(-1, end, -torch.inf).log_softmax(dim=-1)
