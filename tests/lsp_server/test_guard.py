@@ -7,8 +7,7 @@ from harness import position
 from keys import BODY, HEADER, KEY
 from lsprotocol import types
 
-from diffusion.settings import protection
-from diffusion.settings.private_keys import find_private_key
+from diffusion.settings.private_keys import KEY_REACH, find_private_key
 from diffusion.settings.settings import Settings
 from lsp_server import guard
 from lsp_server.documents import Documents
@@ -78,4 +77,4 @@ def test_a_keystroke_does_not_search_a_large_document_again(monkeypatch, key):
     )
     for line in range(1000, 1020):
         assert holds_key(((line, 0), (line, 0), "b\n")) == bool(key)
-    assert len(sizes) == 20 and max(sizes) < 3 * protection.KEY_REACH
+    assert len(sizes) == 20 and max(sizes) < 3 * KEY_REACH

@@ -70,7 +70,7 @@ def test_every_family_can_be_revised_and_trained(untrained, monkeypatch):
         )
         found = [edits.apply("y = 1", made) for made in engine.answer(asked).alternatives]
         assert found and "y = 1" not in found
-    sources = [Source(Path("a.py"), f"x = {n}\n" + PREFIX + FILL + SUFFIX) for n in range(3)]
+    sources = [Source(Path(f"{n}.py"), f"x = {n}\n" + PREFIX + FILL + SUFFIX) for n in range(3)]
     trainer = Trainer(tiny.spec(untrained.folder), sources, Split.of(sources), Plan(None, 6, 0))
     before = trainer.held_out_bound()
     while trainer.progress < 1:
