@@ -3,10 +3,12 @@
 docs/training.md describes the format.
 """
 
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -78,3 +80,10 @@ def write(file: Path, base: Base, tensors: Mapping[str, Tensor], **metadata: str
         write_atomically(file, encode(base, tensors, **metadata))
     except OSError as error:
         raise MezzoError(f"cannot write {file} ({error.strerror}); choose another path") from None
+
+
+def fresh_lora(name: str, outputs: int, inputs: int, rank: int) -> tuple[Tensor, Tensor]:
+    """Return a linear layer's `down` and `up` as training starts. Its name seeds them."""
+    generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
+    down = torch.randn(rank, inputs, generator=generator) / (3 * inputs) ** 0.5
+    return down, torch.zeros(outputs, rank)

@@ -4,12 +4,13 @@ Its LoRA weights apply only to the rows of a block, so they cannot be merged. Th
 computes the context: its KV cache is exact, and training needs no gradient for it.
 """
 
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+
+from diffusion.models.adapter import fresh_lora
 
 BLOCK_MASKS = 4
 PINNED_TOKENS = 3
@@ -36,9 +37,5 @@ def untrained(shapes: Mapping[str, tuple[int, int]], embeddings: Tensor) -> dict
         "spare.bias": torch.tensor(-2.0),
     }
     for name, (outputs, inputs) in shapes.items():
-        generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
-        tensors[f"{name}.down"] = (
-            torch.randn(RANK, inputs, generator=generator) / (3 * inputs) ** 0.5
-        )
-        tensors[f"{name}.up"] = torch.zeros(outputs, RANK)
+        tensors[f"{name}.down"], tensors[f"{name}.up"] = fresh_lora(name, outputs, inputs, RANK)
     return tensors

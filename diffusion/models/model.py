@@ -167,10 +167,9 @@ class Model:
     def predict_shifted(self, before: Tensor, own: Tensor) -> Tensor:
         """Predict a causal model's masks: the token from the row before, the end from their own."""
         assert self.end_predictor
-        before, own = self.network.head_transform(before), self.network.head_transform(own)
-        tokens = self.network.logits(before)
-        ended = own @ self.end_predictor.weight + self.end_predictor.bias
-        return self._with_end(tokens.log_softmax(dim=-1), ended)
+        states = self.network.head_transform(own)
+        ended = states @ self.end_predictor.weight + self.end_predictor.bias
+        return self._with_end(self.predict_next(before), ended)
 
     def _with_end(self, tokens: Tensor, ended: Tensor) -> Tensor:
         tokens = tokens + functional.logsigmoid(-ended)[:, None]

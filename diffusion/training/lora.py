@@ -1,6 +1,5 @@
 """Weights that stay frozen, beside low-rank changes that learn."""
 
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from diffusion.models.adapter import fresh_lora
 from diffusion.models.block_adapter import BlockAdapter
 from diffusion.models.kernels import Linear
 from diffusion.models.model import EndPredictor
@@ -54,10 +54,8 @@ class TrainableWeights(Weights):
 
     def _lora(self, name: str) -> tuple[Tensor, Tensor]:
         outputs, inputs = self.tensor(f"{name}.weight").shape
-        generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
-        noise = torch.randn(RANK, inputs, generator=generator) / (3 * inputs) ** 0.5
-        down = self._parameter(f"{name}.down", noise)
-        return down, self._parameter(f"{name}.up", torch.zeros(outputs, RANK))
+        down, up = fresh_lora(name, outputs, inputs, RANK)
+        return self._parameter(f"{name}.down", down), self._parameter(f"{name}.up", up)
 
     def _parameter(self, name: str, fresh: Tensor) -> Tensor:
         value = self.adapter[name] / _scale(name) if self.adapter else fresh
