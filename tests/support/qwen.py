@@ -15,10 +15,31 @@ SIZE, WORDS, STEPS = 448, 400, 300
 PREFIX, FILL, SUFFIX = "def f(x):\n", "    y = not (x != 7)", "\n    return y\n"
 
 
+def random_network(architecture, spread, **settings):
+    """Return a two-layer network of transformers, with its norms and biases random too."""
+    import transformers
+
+    config = getattr(transformers, f"{architecture}Config")(
+        hidden_size=64,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        initializer_range=spread,
+        rope_parameters={"rope_type": "default", "rope_theta": 100.0},
+        **settings,
+    )
+    network = getattr(transformers, f"{architecture}ForCausalLM")(config)
+    with torch.no_grad():
+        for parameter in network.parameters():
+            if parameter.dim() == 1:
+                parameter += torch.randn_like(parameter) * spread
+    return network
+
+
 class Checkpoint:
     def __init__(self, family, spread=0.08):
         # It takes seconds to import, which a run of other tests should not pay.
-        from transformers import Qwen2Config, Qwen2ForCausalLM, Qwen2Tokenizer
+        from transformers import Qwen2Tokenizer
 
         torch.manual_seed(0)
         self.family = family
@@ -29,24 +50,14 @@ class Checkpoint:
         self.mask = self.ids.get("<M>") or self.ids["<|mask|>"]
         self.opening = [self.ids["<|beginoftext|>"]] if family != "dcoder" else []
         self.closing = [self.ids["<|endoftext|>"]] if family != "dcoder" else []
-        self.network = Qwen2ForCausalLM(
-            Qwen2Config(
-                vocab_size=SIZE,
-                hidden_size=64,
-                intermediate_size=128,
-                num_hidden_layers=2,
-                num_attention_heads=4,
-                num_key_value_heads=2,
-                tie_word_embeddings=family == "dcoder",
-                initializer_range=spread,
-                rope_parameters={"rope_type": "default", "rope_theta": 100.0},
-                bos_token_id=7,
-            )
+        self.network = random_network(
+            "Qwen2",
+            spread,
+            vocab_size=SIZE,
+            intermediate_size=128,
+            tie_word_embeddings=family == "dcoder",
+            bos_token_id=7,
         )
-        with torch.no_grad():
-            for parameter in self.network.parameters():
-                if parameter.dim() == 1:
-                    parameter += torch.randn_like(parameter) * spread
 
     def encode(self, text):
         return self.tokenizer.encode(text, add_special_tokens=False).ids
