@@ -12,6 +12,7 @@ from pathlib import Path
 from diffusion.errors import MezzoError
 from diffusion.settings.protection import ProtectionPolicy
 from diffusion.settings.settings import Settings
+from diffusion.text.languages import UNKNOWN, language_of
 from diffusion.text.source import Source
 from diffusion.text.syntax import has_grammar
 from mezzo.source import absolute
@@ -21,13 +22,17 @@ LARGEST_CORPUS = 500_000_000
 _UNREADABLE = "unreadable or not UTF-8"
 
 
-def gather(folders: Sequence[str], settings: Settings) -> list[Source]:
-    """Read the folders' code, and say on stderr how many files were left out, and why."""
+def gather(folders: Sequence[str], settings: Settings, data: bool = False) -> list[Source]:
+    """Read the folders' code, and say on stderr how many files were left out, and why.
+
+    With `data`, also read the files of known kinds that have no grammar: JSON, Markdown and so on.
+    """
+    wanted = (lambda name: language_of(name) is not UNKNOWN) if data else has_grammar
     sources, reader = list[Source](), Reader()
     for name in folders:
         folder, policy = checked_folder(name), settings.policy([absolute(name)])
         for file in sorted(unignored(folder)):
-            if file.suffix and has_grammar(file.name) and (text := reader.read(file, policy)):
+            if file.suffix and wanted(file.name) and (text := reader.read(file, policy)):
                 sources.append(Source(file, text))
     sources = [source for source in sources if source.code_lines]
     if reader.protected and not sources:

@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> int:
         raise MezzoError(f"{output} exists; remove it, or choose another --output")
     settings = options.settings(arguments)
     spec = settings.spec()
-    sources = corpus.gather(arguments.folders, settings)
+    sources = corpus.gather(arguments.folders, settings, data=True)
     engines.fetch(spec.model)
 
     from diffusion.models.hardware import memory_errors

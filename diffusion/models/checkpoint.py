@@ -82,6 +82,8 @@ def download(model: str, *, again: bool = False, progress_bar: Any = None) -> No
     from huggingface_hub import constants, errors, hf_hub_download, utils
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
+    # People write "never" as a huge number, and a wait of over 24 days overflows in the client.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
     utils.logging.set_verbosity_error()
     entry = HUB_MODELS[model]
 

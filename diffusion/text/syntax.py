@@ -27,16 +27,18 @@ def has_grammar(language: str) -> bool:
 
 
 def code_lines(language: str, text: str) -> list[tuple[int, int]]:
-    """Return the spans of the lines that start with code, not in a comment or a long string."""
+    """Return the spans of the lines that start with code, not in a comment or a long string.
+
+    In a language with no grammar, that is every line with any text.
+    """
     grammar = grammar_of(language)
-    assert grammar is not None
-    root = Parser(grammar).parse(text.encode()).root_node
+    root = Parser(grammar).parse(text.encode()).root_node if grammar else None
     spans, start, start_byte = [], 0, 0
     for line in text.split("\n"):
         if 0 < len(line.strip()) <= len(line) <= LONGEST_LINE:
             first = start_byte + len(line) - len(line.lstrip(" \t"))
-            node = root.descendant_for_byte_range(first, first + 1)
-            if node and not _is_prose(node) and not (node.parent and _is_prose(node.parent)):
+            node = root and root.descendant_for_byte_range(first, first + 1)
+            if not (node and (_is_prose(node) or (node.parent and _is_prose(node.parent)))):
                 spans.append((start, start + len(line.rstrip())))
         start, start_byte = start + len(line) + 1, start_byte + len(line.encode()) + 1
     return spans

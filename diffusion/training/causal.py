@@ -16,7 +16,7 @@ from diffusion.models.block_adapter import BLOCK_MASKS, PINNED_TOKENS
 from diffusion.models.model import Model
 from diffusion.runtime.causal import predict_blocks
 from diffusion.runtime.prefix_cache import Block, PrefixCache
-from diffusion.text.source import Source
+from diffusion.text.source import Source, draw_source
 from diffusion.training.objective import RATE_DECAY, Loss, corrupt
 
 ABOVE_TOKENS, BODY_TOKENS, BELOW_TOKENS = 48, 176, 32
@@ -52,7 +52,7 @@ class Example:
 
 def draw(model: Model, sources: Sequence[Source], rng: random.Random, unbiased: bool) -> Example:
     vocabulary, end = model.vocabulary, model.conventions.end_token
-    [source] = rng.choices(sources, [len(source.text) for source in sources])
+    source = draw_source(sources, rng)
     start = rng.choice(source.code_lines[: max(1, len(source.code_lines) - 12)])[0]
     ids = vocabulary.encode(source.text[start : start + 3000])
     size = min(ABOVE_TOKENS + BODY_TOKENS, len(ids))
@@ -120,7 +120,7 @@ def _hole(pieces: Sequence[bytes], first: int, rng: random.Random) -> tuple[int,
         count = bisect_left(ends, length)
         length = ends[count] if rng.random() < 0.5 else length
         return first + count, b"".join(pieces[first : first + count + 8])[length:]
-    [lines] = rng.choices((1, 2, 3, 5), (60, 22, 12, 6))
+    [lines] = rng.choices((1, 2, 3, 5, 12), (58, 20, 11, 6, 5))
     stop = breaks[:lines][-1]
     # Below code that is being written for the first time stands something unrelated, or nothing.
     following = rng.choice(breaks) if shape == "new lines" else stop

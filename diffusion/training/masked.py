@@ -16,7 +16,7 @@ import torch
 
 from diffusion.models.model import OPEN_MASKS, Model
 from diffusion.runtime.attention import WholeAttention
-from diffusion.text.source import Source
+from diffusion.text.source import Source, draw_source
 from diffusion.training.objective import RATE_DECAY, Loss, corrupt
 
 PASSAGE_TOKENS = 300
@@ -40,7 +40,7 @@ class Example:
 def draw(
     model: Model, sources: Sequence[Source], rng: random.Random, unbiased: bool = True
 ) -> Example:
-    [source] = rng.choices(sources, [len(source.text) for source in sources])
+    source = draw_source(sources, rng)
     text, lines = source.text, source.code_lines
     index = rng.randrange(max(1, len(lines) - 20))
     shown = lines[index][0] if index else 0
