@@ -22,7 +22,7 @@ import transformers
 from tokenizers import ByteLevelBPETokenizer
 
 from diffusion.decoding.sampler import Canvas, Policy, unmask
-from diffusion.models.adapter import Base
+from diffusion.models.adapter_notes import Base
 from diffusion.models.calibration import BORROWED, read_calibration
 from diffusion.models.config import ModernBertConfig, Qwen2Config
 from diffusion.models.hardware import Hardware

@@ -89,7 +89,7 @@ def in_editors(timed: Stopwatch, folder: Path, script: harness.Script) -> None:
     ):
         for number, (label, half) in enumerate(FILES.items()):
             code.edit(f"{half}x ▮\n{half}", f"file{number}.py")
-            code.says("ModernBERT-large on")
+            code.says("SmolLM2-360M on")
             depart(f"VS Code, {label}", code.type, code.ghost_text)
 
 

@@ -32,6 +32,7 @@ class EngineConnection:
         self._editor = editor
         self._connecting: asyncio.Task[Client | None] | None = None
         self._watching: asyncio.Task[None] | None = None
+        self._upgrading: asyncio.Task[None] | None = None
         self._closing: set[asyncio.Task[None]] = set()
         self._client: Client | None = None
         self._spec: EngineSpec | None = None
@@ -56,8 +57,8 @@ class EngineConnection:
 
     def close(self) -> None:
         """Let go of the engine. A request that is under way may still finish."""
-        if self._connecting:
-            self._connecting.cancel()
+        for task in filter(None, (self._connecting, self._upgrading)):
+            task.cancel()
         self._release()
 
     async def infill(self, request: Request, wait: bool) -> Reply | None:
@@ -114,6 +115,8 @@ class EngineConnection:
         self._engine = f"{status.model} on {status.device}" + ("" if client.record else " (remote)")
         self._show("ready", self._engine)
         self._watching = asyncio.create_task(self._watch(client))
+        if self._spec and not self._upgrading:
+            self._upgrading = asyncio.create_task(self._offer_upgrade(self._spec.model))
         return client
 
     async def _remote(self) -> Client:
@@ -138,11 +141,23 @@ class EngineConnection:
         if self._declined or not await self._editor.agrees(question, "Download"):
             self._declined = True
             return False
-        loop = asyncio.get_running_loop()
         async with self._busy("downloading", f"Downloading {model}") as report:
-            bar = _bar(lambda percentage: loop.call_soon_threadsafe(report, percentage), size)
-            await asyncio.to_thread(checkpoint.download, model, progress_bar=bar)
+            await _fetch(model, report)
         return True
+
+    async def _offer_upgrade(self, current: str) -> None:
+        """Offer the best model once. The one on disk goes on working meanwhile."""
+        try:
+            best = self.settings.models()[0]
+            if best == current or not await self._editor.agrees(_offer(best, current), "Download"):
+                return
+            async with self._editor.progress(f"Downloading {best}") as report:
+                await _fetch(best, report)
+        except MezzoError as error:
+            self._editor.tell(str(error))
+            return
+        self._release()
+        self.start()
 
     async def _watch(self, client: Client) -> None:
         try:
@@ -210,6 +225,20 @@ class EngineConnection:
         if message != self._told:
             self._told = message
             self._editor.tell(message, types.MessageType.Error)
+
+
+def _offer(best: str, current: str) -> str:
+    size, name = catalogue.HUB_MODELS[best].megabytes, catalogue.HUB_MODELS[current].short_name
+    return (
+        f"Mezzo has a better model, {best} ({size} MB). Download it from huggingface.co now? "
+        f'To stop this question, set the model to "{name}".'
+    )
+
+
+async def _fetch(model: str, report: Callable[[int], None]) -> None:
+    loop, size = asyncio.get_running_loop(), catalogue.HUB_MODELS[model].megabytes
+    bar = _bar(lambda percentage: loop.call_soon_threadsafe(report, percentage), size)
+    await asyncio.to_thread(checkpoint.download, model, progress_bar=bar)
 
 
 def _bar(report: Callable[[int], object], megabytes: int) -> Any:

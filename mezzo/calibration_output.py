@@ -10,7 +10,7 @@ from huggingface_hub import constants
 from diffusion.api import EngineSpec
 from diffusion.errors import MezzoError
 from diffusion.files import write_atomically
-from diffusion.models import adapter, checkpoint
+from diffusion.models import adapter, adapter_notes, checkpoint
 from diffusion.models.calibration import SUFFIX, Calibration, calibration_file, write_calibration
 
 
@@ -24,10 +24,10 @@ class Destination:
 
     @classmethod
     def choose(
-        cls, spec: EngineSpec, base: adapter.Base, output: str | None, named: bool
+        cls, spec: EngineSpec, base: adapter_notes.Base, output: str | None, named: bool
     ) -> "Destination":
         """Refuse now what would fail after the recording. `named` is for a flag, not a setting."""
-        chosen = adapter.choose(spec.adapter, base)
+        chosen = adapter_notes.choose(spec.adapter, base)
         if output is None:
             file = calibration_file(checkpoint.locate(spec.model), chosen)
             _check_own(file.parent.resolve(), asked=named and spec.adapter != "auto")
@@ -65,7 +65,7 @@ class Destination:
             ) from None
 
 
-def _content(chosen: Path | None, base: adapter.Base) -> bytes:
+def _content(chosen: Path | None, base: adapter_notes.Base) -> bytes:
     """A model with no adapter gets an empty one, for the setting to name."""
     return chosen.read_bytes() if chosen else adapter.encode(base, {})
 
@@ -74,7 +74,7 @@ def _check_own(folder: Path, asked: bool) -> None:
     fix = "give --output FILE, such as calibrated.safetensors"
     if folder.is_relative_to(Path(constants.HF_HUB_CACHE).resolve()):
         raise MezzoError(f"the calibration would go into the hub's cache; {fix}")
-    if folder == adapter.SHIPPED.resolve() and not asked:
+    if folder == adapter_notes.SHIPPED.resolve() and not asked:
         raise MezzoError(f"this adapter ships with Mezzo, so only a copy is calibrated; {fix}")
 
 

@@ -48,6 +48,8 @@ async def _try_engine(settings: Settings) -> list[str]:
         return await _try_fill(await Client.remote(settings).opened(), settings)
     spec = settings.spec()
     _row("files", str(checkpoint.locate(spec.model)))
+    if (best := settings.models()[0]) != spec.model:
+        _row("better", f"{best} saves more keystrokes; `mezzo setup` downloads it")
     was_running, started = registry.find(spec), time.monotonic()
     client = await launch.connect(spec, settings.idle_minutes * 60)
     how = "already running" if was_running else f"started in {time.monotonic() - started:.1f} s"

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from diffusion.engine import Engine
 
 
+class DeclinedError(MezzoError):
+    """The user did not agree to a download."""
+
+
 def answer(task: Task[Value], settings: Settings, listener: Listener | None = None) -> Value:
     """Ask the engine that is set or running, or else load one for this task."""
     record = None if settings.remote else registry.find(settings.spec())
@@ -38,9 +42,7 @@ def load(spec: EngineSpec, ask: bool = False) -> "Engine":
 
 
 def fetch(model: str, ask: bool = False) -> None:
-    try:
-        checkpoint.locate(model)
-    except checkpoint.NotDownloadedError:
+    if not checkpoint.is_downloaded(model):
         download(model, ask)
 
 
@@ -51,7 +53,7 @@ def download(model: str, ask: bool, damaged: bool = False) -> None:
     if ask:
         print(f"Download {what}? [Y/n] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().lower() not in ("\n", "y\n", "yes\n"):
-            raise MezzoError("nothing was downloaded; to download without asking, add --yes")
+            raise DeclinedError("nothing was downloaded; to download without asking, add --yes")
     else:
         print(f"Downloading {what}.", file=sys.stderr)
     checkpoint.download(model, again=damaged, progress_bar=tqdm)

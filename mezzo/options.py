@@ -16,7 +16,7 @@ from diffusion.settings.settings import Settings, combine, read_user_file
 
 def flags(arguments: Namespace) -> dict[str, Any]:
     given = _given(arguments, "model", "adapter", "family", "device", "precision", "effort")
-    if "model" in given:
+    if given.get("model", "auto") != "auto":
         given["model"] = checkpoint.resolve(given["model"])
     if given.get("adapter", "auto") not in ("auto", "none"):
         given["adapter"] = os.path.abspath(os.path.expanduser(given["adapter"]))

@@ -25,10 +25,15 @@ LEAST_AGREEMENT = 0.9
 
 def run(arguments: Namespace) -> None:
     settings, ask = options.settings(arguments), not arguments.yes
-    stated = arguments.model or "model" in read_toml(user_file())
-    best = catalogue.recommended(card_gigabytes(Hardware.choose(settings.device).device))
-    if not stated and best not in (settings.spec().model, catalogue.DEFAULT_MODEL):
-        settings = upgrade(settings, best, ask)
+    stated = (arguments.model or read_toml(user_file()).get("model", "auto")) != "auto"
+    if (best := settings.models()[0]) != settings.spec().model:
+        try:
+            engines.download(best, ask)
+        except engines.DeclinedError:
+            print(f"Nothing was downloaded, so {settings.spec().model} stays.", file=sys.stderr)
+    other = catalogue.challenger(card_gigabytes(Hardware.choose(settings.device).device))
+    if other and not stated and settings.adapter == "auto" and other != settings.spec().model:
+        settings = upgrade(settings, other, ask)
     engine = _load(settings.spec(), ask)
     if not engine.model.frozen and stated:
         _try(engine, settings)
@@ -37,10 +42,10 @@ def run(arguments: Namespace) -> None:
 
 
 def upgrade(settings: Settings, model: str, ask: bool) -> Settings:
-    """Make a model the default, unless it does worse than the present one or is too slow."""
+    """Make a model the default, if it beats the present one and is not too slow."""
     print(f"{model} suits this machine. It is tried before it is kept.", file=sys.stderr)
     old = checkup.run(_load(settings.spec(), ask))
-    print(f"{settings.model}: {old}")
+    print(f"{settings.spec().model}: {old}")
     proposed = structs.replace(settings, model=model)
     try:
         new = _try(_load(proposed.spec(), ask), proposed)
@@ -49,8 +54,8 @@ def upgrade(settings: Settings, model: str, ask: bool) -> Settings:
         return settings
     finally:
         gc.collect()
-    if new.right < old.right or new.seconds > max(SLOWEST_SECONDS, old.seconds):
-        print("That is worse or too slow, so the model stays as it was.")
+    if new.right <= old.right or new.seconds > max(SLOWEST_SECONDS, old.seconds):
+        print("That is no better or too slow, so the model stays as it was.")
         return settings
     _remember(model=model)
     return proposed

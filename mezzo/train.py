@@ -111,9 +111,9 @@ def _uris(arguments: Namespace) -> list[str]:
 
 def _inherited_calibration(model: "Model", setting: str, output: Path) -> Calibration | None:
     """Return the starting adapter's own calibration, if it has one."""
-    from diffusion.models import adapter
+    from diffusion.models import adapter_notes
 
-    start, beside = adapter.choose(setting, model.base), output.with_suffix(SUFFIX)
+    start, beside = adapter_notes.choose(setting, model.base), output.with_suffix(SUFFIX)
     own = model.calibration if start and start.with_suffix(SUFFIX).exists() else None
     # One that an earlier adapter left there would be lost, or pass for the new adapter's.
     if beside.exists() and read_calibration(beside) != own:

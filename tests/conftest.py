@@ -38,10 +38,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     for item in items:
         uses = set(item.fixturenames)
-        if (
-            uses & {"model_folder", "base_folder", "smol_folder"}
-            or item.path.parent.name == "editors"
-        ):
+        if "model_folder" in uses or item.path.parent.name == "editors":
             item.add_marker("real")
         if "trained" in uses:
             item.add_marker("slow")
@@ -73,15 +70,16 @@ def model_folder():
 
 
 @pytest.fixture(scope="session")
-def base_folder():
+def base_folder(model_folder):
+    """The default comes first, or tests that name no model could meanwhile get this one."""
     download(base := checkpoint.resolve("base"))
     return checkpoint.locate(base)
 
 
 @pytest.fixture(scope="session")
-def smol_folder():
-    download(smol := checkpoint.resolve("smol"))
-    return checkpoint.locate(smol)
+def large_folder(model_folder):
+    download(large := checkpoint.resolve("large"))
+    return checkpoint.locate(large)
 
 
 @pytest.fixture(scope="session")
@@ -89,6 +87,13 @@ def engine(model_folder):
     from diffusion.engine import Engine
 
     return Engine.load(EngineSpec(DEFAULT))
+
+
+@pytest.fixture(scope="session")
+def large_engine(large_folder):
+    from diffusion.engine import Engine
+
+    return Engine.load(EngineSpec(checkpoint.resolve("large")))
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,8 @@ LEAST_FORK = 0.04
 """A runner-up needs this share of the chosen token's probability to start a beam of its own."""
 LEAST_END = 0.15
 """The model is a poor judge of whether a fill ends with a line, so it always may."""
+LEAST_DRAFT = 0.1
+"""A less likely draft is not worth its rows, nor the block that is lost when it is remasked."""
 
 
 @dataclass(eq=False)
@@ -65,13 +67,25 @@ class Beam(HealingCanvas):
         matching = vocabulary.forward.matching(edge)
         return self.masks[0], vocabulary.select(id_ for id_ in matching if id_ not in unlikely)
 
-    def extend(self) -> None:
-        """Add masks, so that a whole block lies ahead of the decoded tokens again."""
+    def extend(self, masks: int | None = None, drafting: bool = False) -> None:
+        """Put a whole block, or so many masks, ahead of the decoded tokens and any draft."""
         start, right_edge = len(self.tokens), self.hole.right_edge
         ahead = self.slots[start : len(self.slots) - len(right_edge) - 1]
-        ahead += [None] * (self.conventions.block - len(ahead))
+        if any(slot is not None for slot in ahead):
+            ahead += [None] * (self.conventions.block - len(ahead))
+        else:
+            self.draft = list(self._likely_guesses()) if drafting else ()
+            ahead = [None] * (len(self.draft) + (masks or self.conventions.block))
         self.slots[start:] = [*ahead, self.conventions.open_mask, *right_edge]
         self.extended_at = start
+
+    def _likely_guesses(self) -> Iterator[int]:
+        total = 0.0
+        for position, draw in enumerate(self.guesses.values(), len(self.tokens)):
+            total += draw.log_probability
+            if position not in self.guesses or total < math.log(LEAST_DRAFT):
+                return
+            yield draw.token
 
     def ended_after(self, count: int, log_probability: float) -> "Beam":
         """Return a copy that ends after so many of the decoded tokens."""
@@ -81,12 +95,13 @@ class Beam(HealingCanvas):
         return replace(self, slots=[*self.slots[:count], end], commits=[*commits, last])
 
     def forks(self, line_feeds: Tensor | None) -> Iterator["Beam"]:
-        """Fork for each runner-up at the last pass's first position, and to end at a line feed."""
+        """Fork for each runner-up where the last pass knew the left, and at each line feed."""
         end_token = self.conventions.end_token
         earlier = sum(commit.step < self.commits[-1].step for commit in self.commits)
         for index, commit in enumerate(self.commits[earlier:], earlier):
             least = commit.log_probability + math.log(LEAST_FORK)
-            others = {t: each for t, each in commit.runners_up if index == earlier and each > least}
+            exact = index <= earlier + self.confirmed
+            others = {token: each for token, each in commit.runners_up if exact and each > least}
             in_order = commit.position == sum(
                 c.position <= commit.position for c in self.commits[:index]
             )
@@ -98,7 +113,7 @@ class Beam(HealingCanvas):
                     slots[later.position] = None
                 slots[commit.position] = token
                 other = replace(commit, token=token, log_probability=log_probability)
-                yield replace(self, slots=slots, commits=[*self.commits[:index], other])
+                yield replace(self, slots=slots, commits=[*self.commits[:index], other], guesses={})
 
     def log_probabilities(self) -> list[float]:
         """Return the log-probability of each decoded token and of the end, given the left edge."""

@@ -62,24 +62,18 @@ class BlockBeamSearch(Decoder):
         self._floor = math.log(gated.lowest) if gated else -math.inf
 
     def run(self, denoise: Denoiser, policy: Policy) -> Iterator[None]:
-        budget = self.query.budget
-        single = self.query.request.automatic or policy.temperature >= SAMPLING
+        single = self._is_single(policy)
         rows, waiting = 0, [*self.canvases]
         for active in unmask(denoise, self.canvases, policy, self.allowed):
             rows += sum(map(self._rows, active))
             forks = [] if single else [fork for beam in active for fork in self._forks(beam)]
             waiting = [beam for beam in waiting if beam not in active]
             waiting += [beam for beam in [*active, *forks] if not self.finish(beam)]
-            least = self._least_score()
-            waiting = [beam for beam in waiting if self._beam_score(beam) >= least]
-            waiting.sort(key=self._beam_score, reverse=True)
-            del waiting[1 if rows > budget.rows else 4 * budget.beams :]
-            if rows > 1.6 * budget.rows:
-                waiting = [beam for beam in waiting if self._is_ahead(beam)]
+            waiting, going = self._select(waiting, rows)
             finished = [self._beams[fill] for fill in self._finalists()]
             self.canvases[:] = dict.fromkeys(finished + waiting)
             for beam in self.canvases:
-                beam.stopped = beam not in waiting[: budget.beams]
+                beam.stopped = beam not in going
             yield
         for beam in waiting[:1]:
             # The passes or the time ran out.
@@ -104,6 +98,19 @@ class BlockBeamSearch(Decoder):
             beam.extend()
             return False
         return True
+
+    def _is_single(self, policy: Policy) -> bool:
+        return self.query.request.automatic or policy.temperature >= SAMPLING
+
+    def _select(self, waiting: list[Beam], rows: int) -> tuple[list[Beam], list[Beam]]:
+        """Return the beams to keep, best first, and those of them that the next pass extends."""
+        budget, least = self.query.budget, self._least_score()
+        waiting = [beam for beam in waiting if self._beam_score(beam) >= least]
+        waiting.sort(key=self._beam_score, reverse=True)
+        del waiting[1 if rows > budget.rows else 4 * budget.beams :]
+        if rows > 1.6 * budget.rows:
+            waiting = [beam for beam in waiting if self._is_ahead(beam)]
+        return waiting, waiting[: budget.beams]
 
     def _hypothesis(self, fill: str, beam: Beam) -> Hypothesis:
         features = {

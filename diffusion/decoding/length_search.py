@@ -87,7 +87,8 @@ class LengthSearch(Decoder):
 
     def _weight(self, canvas: HealingCanvas) -> float:
         bonus = SEVERAL_LINES_BONUS if self._lines == "several" else LENGTH_BONUS
-        expected = canvas.log_probability - ENTROPY_WEIGHT * sum(canvas.entropies)
+        entropy = sum(draw.entropy for draw in canvas.guesses.values())
+        expected = canvas.log_probability - ENTROPY_WEIGHT * entropy
         return math.exp((expected + bonus * len(canvas.slots)) / 2)
 
     def _least_support(self) -> float:

@@ -11,9 +11,10 @@ from typing import ClassVar, TypeVar
 import torch
 from torch import Tensor
 
-from diffusion.decoding.top_k import TopK
+from diffusion.decoding.top_k import Draw, TopK
+from diffusion.runtime.slots import Draft, Slots
 
-Denoiser = Callable[[Sequence[Sequence[int | None]]], Tensor]
+Denoiser = Callable[[Sequence[Slots]], Tensor]
 """Map canvases to log-probabilities [masks, vocabulary], for each canvas's masks in turn."""
 
 
@@ -50,8 +51,12 @@ class Canvas:
 
     slots: list[int | None]
     commits: list[Commit] = field(default_factory=list)
-    entropies: list[float] = field(default_factory=list)
-    """The entropy of each mask that the latest pass left."""
+    guesses: dict[int, Draw] = field(default_factory=dict)
+    """What the latest pass drew for each mask that it left."""
+    draft: Sequence[int] = ()
+    """Tokens for the first masks of an anchored canvas, which the next pass confirms or remasks."""
+    confirmed: int = 0
+    """How many of them the latest pass confirmed."""
     first_pass_probability: float = 0.0
     """The mean probability of the tokens drawn in the first pass."""
     stopped: bool = False
@@ -66,6 +71,11 @@ class Canvas:
     @property
     def log_probability(self) -> float:
         return sum(commit.log_probability for commit in self.commits)
+
+    @property
+    def with_draft(self) -> Slots:
+        drafted = dict(zip(self.masks, map(Draft, self.draft), strict=False))
+        return [drafted.get(position, slot) for position, slot in enumerate(self.slots)]
 
     def constraint(self) -> tuple[int, Tensor] | None:
         """Return a mask that must be committed before the others, with the tokens it may take."""
@@ -90,7 +100,7 @@ def unmask(
         constraints = {
             rows[each[0]]: each[1] for canvas, rows in turns if (each := canvas.constraint())
         }
-        predictions = denoise([canvas.slots for canvas in active])
+        predictions = denoise([canvas.with_draft for canvas in active])
         top_k = TopK(predictions, allowed, constraints, policy.temperature, generator)
         steps_left = _steps_left(policy, step - 1, time.monotonic() - started)
         if policy.together:
@@ -133,12 +143,14 @@ def _advance(canvas: Canvas, rows: Rows, top_k: TopK, least: int, step: int, bou
 
     Drawing a group independently errs by at most the sum of its entropies less the largest, so one
     position goes uncharged. That is the last and least certain, or an anchored canvas's first.
+    A draft's tokens cost nothing while they are drawn again, since what follows has seen them.
     """
     draws = {position: top_k.draws[row] for position, row in rows.items()}
     if step == 1:
         probabilities = (math.exp(draw.log_probability) for draw in draws.values())
         canvas.first_pass_probability = statistics.fmean(probabilities)
-    first, spent = min(rows), 0.0
+    draft, canvas.draft, canvas.confirmed = dict(zip(rows, canvas.draft, strict=False)), (), 0
+    first, spent, least = [*rows][len(draft)], 0.0, max(least, len(draft) + 1)
     while draws and (least > 0 or spent <= bound):
         if constraint := canvas.constraint():
             position, tokens = constraint
@@ -157,7 +169,13 @@ def _advance(canvas: Canvas, rows: Rows, top_k: TopK, least: int, step: int, bou
         del draws[position]
         canvas.slots[position] = draw.token
         canvas.commits.append(Commit(position, *draw, step))
-        # The other masks were predicted without knowing what this one was constrained to.
-        spent += (0 if canvas.anchored and position == first else draw.entropy) - draw.log_allowed
         least -= 1
-    canvas.entropies = [draw.entropy for draw in draws.values()]
+        if position not in draft:
+            # The other masks were predicted without knowing what this one was constrained to.
+            free = canvas.anchored and position == first
+            spent += (0 if free else draw.entropy) - draw.log_allowed
+        elif draw.token == draft[position]:
+            canvas.confirmed += 1
+        else:
+            draws.clear()
+    canvas.guesses = draws

@@ -1,12 +1,21 @@
-"""Built-in holes, on which `mezzo setup` tries a model. They are model-written, for this alone."""
+"""The holes on which `mezzo setup` tries a model.
+
+Short ones, model-written for this alone, cover six languages. Others are cut from Mezzo's own
+source files, which are as long as real work, and only those are timed.
+"""
 
 import re
 import statistics
 from dataclasses import dataclass
+from pathlib import Path
 
 from diffusion.api import Request
 from diffusion.engine import Engine
+from diffusion.evaluation.holes import cut
+from diffusion.text.source import Source
 
+OWN_FILES = list(Path(__file__).parents[1].glob("text/*.py"))
+LONG_HOLES = 40
 HOLES = {
     "python": (
         "def count_even(xs):\n    «count = 0»\n    for x in xs:\n        count += x % 2 == 0\n",
@@ -69,12 +78,15 @@ class Score:
 
 
 def run(engine: Engine) -> Score:
+    short = [
+        (language, *re.split("[«»]", text)) for language, texts in HOLES.items() for text in texts
+    ]
+    sources = [Source(file, file.read_text(encoding="utf-8")) for file in sorted(OWN_FILES)]
+    long = [("python", c.prefix, c.answer, c.suffix) for c in cut(sources, LONG_HOLES, seed=0)]
     fills, right, seconds = [], 0, []
-    for language, texts in HOLES.items():
-        for text in texts:
-            prefix, answer, suffix = re.split("[«»]", text)
-            reply = engine.answer(Request(prefix=prefix, suffix=suffix, language=language))
-            fills.append(reply.fill)
-            right += reply.fill == answer
-            seconds.append(reply.seconds)
-    return Score(fills, right, statistics.median(seconds))
+    for language, prefix, answer, suffix in short + long:
+        reply = engine.answer(Request(prefix=prefix, suffix=suffix, language=language))
+        fills.append(reply.fill)
+        right += reply.fill == answer
+        seconds.append(reply.seconds)
+    return Score(fills, right, statistics.median(seconds[len(short) :]))

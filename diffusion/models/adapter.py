@@ -6,48 +6,15 @@ docs/training.md describes the format.
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 from diffusion.errors import MezzoError
 from diffusion.files import write_atomically
-
-FORMAT = "mezzo-adapter"
-VERSION = "1"
-SHIPPED = Path(__file__).with_name("adapters")
-
-
-class Base(NamedTuple):
-    """A model's name, and a digest that knows its weights under any other name."""
-
-    name: str
-    fingerprint: str
-
-
-def choose(setting: str, base: Base) -> Path | None:
-    if setting != "auto":
-        return None if setting == "none" else Path(setting)
-    files = SHIPPED.glob("*.safetensors")
-    return next((file for file in files if notes(file)["fingerprint"] == base.fingerprint), None)
-
-
-def notes(file: Path) -> dict[str, str]:
-    try:
-        with safe_open(file, "pt") as opened:
-            metadata: dict[str, str] = opened.metadata() or {}
-    except (OSError, SafetensorError) as error:
-        raise MezzoError(
-            f"the adapter {file} is missing or damaged; check the path, or train it again"
-        ) from error
-    if metadata.get("format") != FORMAT:
-        raise MezzoError(f"{file} is not an adapter; make one with `mezzo train`")
-    if metadata.get("version") != VERSION:
-        raise MezzoError(f"{file} was written by a later Mezzo; upgrade this one")
-    return metadata
+from diffusion.models.adapter_notes import FORMAT, VERSION, Base, notes
 
 
 def read(file: Path, base: Base) -> dict[str, Tensor]:

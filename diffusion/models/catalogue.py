@@ -57,7 +57,13 @@ HUB_MODELS = {
         "diffucoder", "dream", "main", 15200, 7.6, "Apple, research only", "54.8"
     ),
 }
-DEFAULT_MODEL = "answerdotai/ModernBERT-large"
+RANKED = (
+    "HuggingFaceTB/SmolLM2-360M",
+    "answerdotai/ModernBERT-large",
+    "answerdotai/ModernBERT-base",
+)
+"""The models that run on any machine, by the keystrokes that they save."""
+DEFAULT_MODEL = RANKED[0]
 BITS = {"int4": 4.5, "int8": 8.2, "half": 16}
 """For each weight, with its scales."""
 
@@ -77,12 +83,7 @@ def precision_for_card(parameters: float, card_gigabytes: float) -> str | None:
     return next((k for k in kinds if gigabytes(parameters, k) <= 0.8 * card_gigabytes), None)
 
 
-def recommended(card_gigabytes: float | None) -> str:
-    """Return the best model for a CUDA card of this size, or for a machine without one."""
-    for name, kinds in [
-        ("Dream-org/DreamOn-v0-7B", [*BITS]),
-        ("fredzzp/open-dcoder-0.5B", ["half"]),
-    ]:
-        if precision_for_card(HUB_MODELS[name].parameters, card_gigabytes or 0) in kinds:
-            return name
-    return DEFAULT_MODEL
+def challenger(card_gigabytes: float | None) -> str | None:
+    """Return a model that may beat the default on a CUDA card of this size."""
+    name = "Dream-org/DreamOn-v0-7B"
+    return name if precision_for_card(HUB_MODELS[name].parameters, card_gigabytes or 0) else None

@@ -67,6 +67,14 @@ def locate(model: str) -> Path:
     return folder
 
 
+def is_downloaded(model: str) -> bool:
+    try:
+        locate(model)
+    except NotDownloadedError:
+        return False
+    return True
+
+
 def weight_files(model: str, folder: Path) -> list[str]:
     if not (folder / INDEX).is_file():
         return [WEIGHTS]

@@ -5,7 +5,7 @@ from functools import partial
 
 from diffusion.api import EngineSpec
 from diffusion.errors import MezzoError
-from diffusion.models import adapter, checkpoint, modernbert, qwen2
+from diffusion.models import adapter, adapter_notes, checkpoint, modernbert, qwen2
 from diffusion.models.block_adapter import untrained
 from diffusion.models.calibration import calibration_file, read_calibration
 from diffusion.models.catalogue import HUB_MODELS
@@ -43,8 +43,8 @@ def load_model(
     files.index()
     measured = isinstance(config, ModernBertConfig) or conventions.causal
     hardware = Hardware.choose(spec.device, spec.precision, config.parameters, measured)
-    base = adapter.Base(spec.model, files.fingerprint())
-    chosen = adapter.choose(spec.adapter, base)
+    base = adapter_notes.Base(spec.model, files.fingerprint())
+    chosen = adapter_notes.choose(spec.adapter, base)
     weight_cache = WeightCache([*files.shards(), *([chosen] if chosen else [])])
     weights = kind(
         files.tensor, hardware, adapter.read(chosen, base) if chosen else {}, weight_cache

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from diffusion.models.adapter import Base
+from diffusion.models.adapter_notes import Base
 from diffusion.models.block_adapter import BlockAdapter
 from diffusion.models.calibration import Calibration
 from diffusion.models.hardware import Hardware

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from itertools import takewhile
 from threading import Event
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -17,8 +17,8 @@ from torch import Tensor
 from diffusion.models.block_adapter import BLOCK_MASKS, PINNED_TOKENS
 from diffusion.models.model import Model
 from diffusion.models.vocabulary import Vocabulary
-from diffusion.runtime.kv_cache import Slots
 from diffusion.runtime.prefix_cache import Block, PrefixCache
+from diffusion.runtime.slots import Draft, Slots
 
 PREFILL_TOKENS = 128
 """A context is prefilled in chunks, so that a cancelled request leaves its work to the next."""
@@ -26,7 +26,15 @@ MOST_STALE_ROWS = 160
 """Every pass attends over a cache's rows, so a new request leaves behind more than these."""
 CACHES_KEPT, PREDICTIONS_KEPT = 2, 32
 
-Predictions = OrderedDict[tuple[tuple[int, ...], tuple[int | None, ...]], Tensor]
+
+class _Run(NamedTuple):
+    """A run of masks, with the drafts that stand before it."""
+
+    after: tuple[int, ...]
+    """All the tokens before its masks. The last are the drafts."""
+    drafts: int
+    slots: tuple[int | None, ...]
+    """Its block. A lone mask has none: the row before it predicts it, and it cannot end a fill."""
 
 
 def predict_blocks(
@@ -34,6 +42,22 @@ def predict_blocks(
 ) -> Tensor:
     """Return log-probabilities [masks, vocabulary], for each block's masks in turn."""
     paths, hidden = cache.forward([], blocks, stop)
+    return _read_blocks(model, cache, blocks, paths, hidden)
+
+
+def never_ending(rows: Tensor, end_token: int) -> Tensor:
+    """Return log-probabilities given that the fill goes on."""
+    end = torch.tensor([end_token], device=rows.device)
+    return rows.index_fill(-1, end, -torch.inf).log_softmax(dim=-1)
+
+
+def _read_blocks(
+    model: Model,
+    cache: PrefixCache,
+    blocks: Sequence[Block],
+    paths: Sequence[list[int]],
+    hidden: Sequence[Tensor],
+) -> Tensor:
     before, own = [], []
     for block, path, states in zip(blocks, paths, hidden, strict=True):
         masks = [index for index, slot in enumerate(block.slots) if slot is None]
@@ -64,7 +88,7 @@ class CausalCaches:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._caches: list[PrefixCache] = []
-        self.predictions = Predictions()
+        self.predictions = OrderedDict[_Run, Tensor]()
 
     def cache_for(self, tokens: Sequence[int]) -> PrefixCache:
         empty = PrefixCache(self._model)
@@ -104,27 +128,26 @@ class CausalContext:
     @torch.inference_mode()
     def __call__(self, canvases: Sequence[Slots]) -> Tensor:
         """Return log-probabilities [masks, vocabulary], for each canvas's masks in turn."""
-        found = [(canvas, block) for canvas in canvases for block in self._blocks(canvas)]
-        keys = [(tuple(block.after), tuple(block.slots)) for _, block in found]
-        known = {key: self._predictions[key] for key in keys if key in self._predictions}
-        if unknown := list(dict.fromkeys(key for key in keys if key not in known)):
-            self.passes += 1
-            blocks = [Block(*key) for key in unknown]
-            rows = predict_blocks(self._model, self._cache, blocks, self._stop)
-            known |= zip(
-                unknown, rows.split([each.slots.count(None) for each in blocks]), strict=True
-            )
-        for key, rows in known.items():
-            self._predictions[key] = rows
-            self._predictions.move_to_end(key)
+        found = [(canvas, run) for canvas in canvases for run in self._runs(canvas)]
+        known = {run: self._predictions[run] for _, run in found if run in self._predictions}
+        if unknown := list(dict.fromkeys(run for _, run in found if run not in known)):
+            known |= self._predict(unknown)
+        for run, rows in known.items():
+            self._predictions[run] = rows
+            self._predictions.move_to_end(run)
         while len(self._predictions) > PREDICTIONS_KEPT:
             self._predictions.popitem(last=False)
+        end = self._model.conventions.end_token
         return torch.cat(
             [
-                known[key] if self._is_open(canvas) else self._never_ending(known[key])
-                for (canvas, _), key in zip(found, keys, strict=True)
+                known[run] if end in canvas else never_ending(known[run], end)
+                for canvas, run in found
             ]
         )
+
+    def has_read(self, tokens: Sequence[int]) -> bool:
+        """Tell whether the token after these can be predicted without a pass."""
+        return len(self._cache.path([*self._before, *tokens])) == len(self._before) + len(tokens)
 
     @torch.inference_mode()
     def log_likelihoods(self, sequences: Sequence[Sequence[int]]) -> list[list[float]]:
@@ -158,26 +181,45 @@ class CausalContext:
         part._stop, part.passes = stop, 0
         return part
 
-    def _blocks(self, canvas: Slots) -> Iterator[Block]:
+    def _predict(self, runs: Sequence[_Run]) -> dict[_Run, Tensor]:
+        model, cache, size = self._model, self._cache, len(self._cache)
+        with_blocks = [run for run in runs if run.slots]
+        blocks = [Block(run.after, run.slots) for run in with_blocks]
+        paths, hidden = cache.forward([run.after for run in runs], blocks, self._stop)
+        self.passes += bool(blocks) or len(cache) > size
+        exact = [
+            path[-run.drafts - 1 : -1 if run.slots else None]
+            for run, path in zip(runs, paths, strict=False)
+        ]
+        parts: dict[_Run, list[Tensor]] = {run: [] for run in runs}
+        if any(exact):
+            rows = model.predict_next(cache.hidden[[row for each in exact for row in each]])
+            rows[:, model.conventions.end_token] = -torch.inf
+            for run, own in zip(runs, rows.split([len(each) for each in exact]), strict=True):
+                parts[run].append(own)
+        if blocks:
+            rows = _read_blocks(model, cache, blocks, paths[len(runs) :], hidden)
+            sizes = [run.slots.count(None) for run in with_blocks]
+            for run, own in zip(with_blocks, rows.split(sizes), strict=True):
+                parts[run].append(own)
+        return {run: torch.cat(each) for run, each in parts.items()}
+
+    def _runs(self, canvas: Slots) -> Iterator[_Run]:
         """An open block runs to the open mask that ends it, and any other to its last mask."""
         open_mask, start = self._model.conventions.open_mask, 0
         while None in canvas[start:]:
-            start = canvas.index(None, start)
+            earlier, start = start, canvas.index(None, start)
             size = len(list(takewhile(lambda slot: slot is None, canvas[start:])))
             if open_mask in canvas[start + BLOCK_MASKS : start + BLOCK_MASKS + 1]:
                 size = BLOCK_MASKS
             pinned = (self._tokens(canvas[start + size :]) + self._after)[:PINNED_TOKENS]
-            slots = [*canvas[start : start + size], *pinned]
-            yield Block(self._before + self._tokens(canvas[:start]), slots)
+            yield _Run(
+                (*self._before, *self._tokens(canvas[:start])),
+                sum(isinstance(slot, Draft) for slot in canvas[earlier:start]),
+                (*canvas[start : start + size], *pinned) if size > 1 else (),
+            )
             start += size
 
     def _tokens(self, slots: Slots) -> list[int]:
         open_mask = self._model.conventions.open_mask
         return [slot for slot in slots if slot is not None and slot != open_mask]
-
-    def _is_open(self, canvas: Slots) -> bool:
-        return self._model.conventions.open_mask in canvas
-
-    def _never_ending(self, rows: Tensor) -> Tensor:
-        end = torch.tensor([self._model.conventions.end_token], device=rows.device)
-        return rows.index_fill(-1, end, -torch.inf).log_softmax(dim=-1)

@@ -14,9 +14,8 @@ from torch import Tensor
 from diffusion.models.model import Attend, Model
 from diffusion.runtime.attention import KVCache, Layers, PackedAttention, WholeAttention
 from diffusion.runtime.cuda_graphs import CudaGraphs
+from diffusion.runtime.slots import Slots
 
-Slots = Sequence[int | None]
-"""A canvas's tokens, with None for each mask. With an open mask among them, all are open."""
 Canvas = TypeVar("Canvas", bound=Slots)
 
 LIVE_TOKENS = 8

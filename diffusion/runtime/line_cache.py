@@ -15,7 +15,8 @@ from torch import Tensor
 from diffusion.models.model import OPEN_MASKS, Model
 from diffusion.models.vocabulary import window
 from diffusion.runtime.cuda_graphs import CudaGraphs
-from diffusion.runtime.kv_cache import FrozenContext, SharedStart, Slots
+from diffusion.runtime.kv_cache import FrozenContext, SharedStart
+from diffusion.runtime.slots import Slots
 
 LONGEST_SIDE = 40
 """With more tokens than this on either side of the cursor, a line costs more than it saves."""

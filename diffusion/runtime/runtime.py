@@ -6,8 +6,9 @@ from threading import Event
 from diffusion.models.model import Model
 from diffusion.runtime.causal import CausalCaches, CausalContext
 from diffusion.runtime.cuda_graphs import CudaGraphs
-from diffusion.runtime.kv_cache import ExactContext, FrozenContext, Slots
+from diffusion.runtime.kv_cache import ExactContext, FrozenContext
 from diffusion.runtime.line_cache import LineCache
+from diffusion.runtime.slots import Slots
 
 Context = ExactContext | CausalContext
 

@@ -12,7 +12,7 @@ import msgspec
 
 from diffusion.api import Device, Effort, EngineSpec, Family, Precision
 from diffusion.errors import MezzoError
-from diffusion.models import catalogue, checkpoint
+from diffusion.models import catalogue, checkpoint, choice
 from diffusion.settings.addresses import is_private
 from diffusion.settings.paths import setup_file, state_folder, user_file
 from diffusion.settings.protection import ProtectionPolicy, compile_rules
@@ -21,7 +21,7 @@ from diffusion.settings.protection import ProtectionPolicy, compile_rules
 class Stated(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     """What a source of settings can state."""
 
-    model: str = catalogue.DEFAULT_MODEL
+    model: str = "auto"
     adapter: str = "auto"
     family: Family = "auto"
     frozen_models: tuple[str, ...] = ()
@@ -43,7 +43,7 @@ class Stated(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=
         if self.remote and not is_private(self.remote):
             raise ValueError("use https://, or http://localhost through an SSH tunnel")
         # A relative path would be looked up in whichever project is open.
-        if not catalogue.hub_name(self.model) and not _is_absolute(self.model):
+        if not (self.model == "auto" or catalogue.hub_name(self.model) or _is_absolute(self.model)):
             raise ValueError("use a name from `mezzo models`, or the absolute path of a folder")
         if self.adapter not in ("auto", "none") and not _is_absolute(self.adapter):
             raise ValueError("use auto, none, or the absolute path of a file")
@@ -83,12 +83,21 @@ class Settings(Stated, frozen=True):
 
     def spec(self) -> EngineSpec:
         self.check()
-        adapter = self.adapter
-        if _is_absolute(adapter):
-            adapter = os.path.realpath(os.path.expanduser(adapter))
-        model = checkpoint.resolve(self.model)
+        model = choice.first_on_disk(self.models())
         frozen = model in (catalogue.hub_name(name) or name for name in self.frozen_models)
-        return EngineSpec(model, self.device, self.precision, adapter, self.family, frozen)
+        return EngineSpec(model, self.device, self.precision, self._adapter, self.family, frozen)
+
+    def models(self) -> list[str]:
+        """List the models that would do, best first. The others stand in until it is downloaded."""
+        if self.model == "auto":
+            return choice.wanted(self._adapter, self.family)
+        return [checkpoint.resolve(self.model)]
+
+    @property
+    def _adapter(self) -> str:
+        if _is_absolute(self.adapter):
+            return os.path.realpath(os.path.expanduser(self.adapter))
+        return self.adapter
 
     def engine(self) -> tuple[str, ...]:
         """Return all that decides which engine is used."""

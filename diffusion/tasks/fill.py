@@ -11,7 +11,7 @@ from diffusion.decoding.query import Query
 from diffusion.decoding.sampler import Policy, unmask
 from diffusion.decoding.token_healing import HealingCanvas, Hole
 from diffusion.errors import MezzoError
-from diffusion.runtime.kv_cache import Slots
+from diffusion.runtime.slots import Slots
 from diffusion.tasks.job import Job, Work
 from diffusion.text.place import Place
 from diffusion.text.selection import MARKER

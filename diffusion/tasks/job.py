@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from diffusion.api import Effort
 from diffusion.models.model import Model
-from diffusion.runtime.kv_cache import Slots
 from diffusion.runtime.runtime import Context, Runtime
+from diffusion.runtime.slots import Slots
 from diffusion.text.syntax import Syntax
 
 Returned = TypeVar("Returned")

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
 from diffusion.errors import MezzoError
-from diffusion.runtime.kv_cache import Slots
 from diffusion.runtime.runtime import Context
+from diffusion.runtime.slots import Slots
 from diffusion.tasks.job import Job, Work
 
 PART_TOKENS = 320

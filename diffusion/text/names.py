@@ -33,11 +33,20 @@ class Names:
         seen = set(_NAME.findall(re.sub(r'(?s)""".*?"""|\'\'\'.*?\'\'\'', "", before)))
         self.unbound: set[str] = set()
         """The variables that the next lines read, and that nothing above has set."""
-        for found in _NAME.finditer(after, 0, REACH):
+        self.wanted: list[str] = []
+        """Those in order, and also any whose methods are called, which may well be built in."""
+        # What a function sets is of no use below it.
+        reach = place.function_end(f"{place.missing_indent}x{after[:REACH]}") or REACH
+        for found in _NAME.finditer(after, 0, reach):
             name, provided = found[0], _PROVIDED_AFTER.match(after, found.end())
             provided = provided or _PROVIDED_BEFORE.search(after[: found.start()][-30:])
-            if name in in_code and name not in seen | _BUILT_IN and not provided:
-                self.unbound.add(name)
+            rest = after[found.end() :].partition("\n")[0]
+            provided = provided or re.search(rf"\bfor [\w, ]*\b{name}\b", rest)
+            if name in in_code and name not in seen | _BUILT_IN:
+                if not provided:
+                    self.unbound.add(name)
+                if not provided or (provided[0].startswith(".") and provided.end() > found.end()):
+                    self.wanted.append(name)
             seen.add(name)
 
     def missing(self, fill: str) -> int:

@@ -11,6 +11,7 @@ from diffusion.text.languages import language_of
 from diffusion.text.lexer import PAIRS
 from diffusion.text.syntax import Syntax
 
+LOOP_CHARACTERS, LONGEST_PERIOD = 32, 160
 _STRING = re.compile(r"""("|'|`)(?:\\.|(?!\1)[^\\\n])*\1""")
 _FUNCTION = re.compile(
     r"\b(def|function|func|fn)\b.*[:{)]$|=> *\{$"
@@ -63,6 +64,42 @@ class Place:
         if self.line_start.strip() or not _FUNCTION.search(header[-400:]):
             return False
         return not self._below or len(indent_of(self._below[0])) <= len(indent_of(header))
+
+    @property
+    def missing_indent(self) -> str:
+        """Guess the indentation of a line on which none has been typed."""
+        if self.line_start or not self._above:
+            return ""
+        above, below = indent_of(self._above[-1]), indent_of(next(iter(self._below), ""))
+        if self._above[-1].rstrip().endswith((":", "{")):
+            return above + ("\t" if self._tabs else " " * self._width)
+        return min(above, below, key=len)
+
+    @property
+    def needs_header(self) -> bool:
+        """Tell whether the line below is deeper than the cursor's, so that a block must open."""
+        depth = len(indent_of(self.line_start) + self.missing_indent)
+        return bool(self._below) and len(indent_of(self._below[0])) > depth
+
+    def function_end(self, fill: str) -> int | None:
+        """Return where a fill leaves the function that it starts in, if it has done so yet."""
+        lines = list(re.finditer(r"(?m)^([ \t]*)(\S)", self.line_start + fill))
+        header = self._header_indent(len(lines[0][1])) if len(lines) > 1 else -1
+        for line in lines[1:]:
+            end = line.start() - len(self.line_start) - 1
+            outside = len(line[1]) <= header and line[2] not in PAIRS.values()
+            if outside and not self.brackets.in_prose(fill[: end + 1]):
+                return end
+        return None
+
+    def _header_indent(self, depth: int) -> int:
+        """Return the indentation of the function around a line so deep at the cursor, or -1."""
+        for line in reversed(self._above if depth else []):
+            if (indent := len(indent_of(line))) < depth:
+                if not indent or _FUNCTION.search(line[-400:]):
+                    return indent
+                depth = indent + (line.lstrip()[0] in PAIRS.values())
+        return -1
 
     def fit(self, fill: str, lines: Lines) -> str:
         """Turn what a canvas of some length holds into what may be inserted.
@@ -171,6 +208,21 @@ class Place:
 
 def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def loop_start(text: str) -> int | None:
+    """If the text ends by repeating itself at length, return where the first repetition starts."""
+    for period in range(1, min(LONGEST_PERIOD, len(text) // 3) + 1):
+        unit = text[-period:]
+        if unit.strip() and text.endswith(unit * max(3, LOOP_CHARACTERS // period)):
+            # A rule of dashes is the one long repetition that people write.
+            if period == 1 and not text.endswith(unit * 4 * LOOP_CHARACTERS):
+                return None
+            start = len(text) - period
+            while start and text[start - 1] == text[start - 1 + period]:
+                start -= 1
+            return start + period
+    return None
 
 
 def _clean(text: str) -> str:

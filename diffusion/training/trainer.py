@@ -10,7 +10,7 @@ import torch
 
 from diffusion.api import EngineSpec
 from diffusion.errors import MezzoError
-from diffusion.models import adapter
+from diffusion.models import adapter, adapter_notes
 from diffusion.models.loading import load_model
 from diffusion.text.source import Source
 from diffusion.training import causal, masked
@@ -105,7 +105,7 @@ class Trainer:
 
     def resume(self, file: Path) -> None:
         """Take up what `suspend` wrote, given a trainer that has loaded it as its adapter."""
-        tensors, notes = adapter.read(file, self.model.base), adapter.notes(file)
+        tensors, notes = adapter.read(file, self.model.base), adapter_notes.notes(file)
         steps, tokens, seconds, rate = notes["counters"].split()
         self.steps, self.tokens = int(steps), int(tokens)
         self.seconds, self._rate = float(seconds), float(rate)

@@ -20,8 +20,8 @@ from diffusion.text.syntax import Syntax
 
 
 @pytest.fixture(scope="session")
-def real_vocabulary(model_folder):
-    return Files(str(model_folder)).vocabulary(50368)
+def real_vocabulary(base_folder):
+    return Files(str(base_folder)).vocabulary(50368)
 
 
 @pytest.fixture(scope="session", params=qwen.CONTROLS)

@@ -59,7 +59,7 @@ def test_a_vs_code_workspace_only_adds_protection(script, launch_code, tmp_path)
         code.press("Alt+\\")
     code.edit("b = ▮\n", "b.lua")
     code.run("Mezzo: Turn On or Off for This Language")
-    code.says("idle|ModernBERT")
+    code.says("idle|SmolLM2")
     code.press("Alt+\\")
     code.shows("x")
     assert "canary" not in str(script.requests)
@@ -68,7 +68,7 @@ def test_a_vs_code_workspace_only_adds_protection(script, launch_code, tmp_path)
 def test_vs_codes_toggle_leaves_other_languages_off(script, launch_code):
     code = launch_code()
     code.edit("a = ▮\n")
-    for said in ("turns python off", "ModernBERT"):
+    for said in ("turns python off", "SmolLM2"):
         code.run("Mezzo: Turn On or Off for This Language")
         code.says(said)
     code.edit("canary ▮\n", "a.md")

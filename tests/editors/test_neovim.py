@@ -18,7 +18,7 @@ def test_ghost_text_from_the_real_model_in_a_crlf_file_with_emoji(real, launch_n
     assert neovim.api.current.line == 'print("ж🦊", gre)'
     neovim.press("<Tab>")
     assert neovim.saved() == text.replace("▮", "eeting")
-    timed = re.compile(r"\S+ModernBERT-large on \S+, last [\d.]+ s")
+    timed = re.compile(r"\S+SmolLM2-360M on \S+, last [\d.]+ s")
     wait_until(lambda: timed.fullmatch(neovim.status("ready")))
 
     neovim.edit(ADD_ALL, "other.py")
@@ -162,7 +162,7 @@ def test_a_missing_model_is_asked_about_outside_insert_mode(hub, launch_neovim):
     neovim.press("<Esc>")
     neovim.status("ready")
     question, mode = neovim.lua("return asked")
-    assert "1586 MB" in question and mode == "n"
+    assert "726 MB" in question and mode == "n"
 
 
 def test_a_missing_server_is_offered_and_installed_from_the_clone(

@@ -14,7 +14,7 @@ def test_ghost_text_from_the_real_model_in_a_crlf_file_with_emoji(real, launch_c
     text = 'greeting = "hello"\r\nprint("ж🦊", gr▮)\r\nprint(greeting)\r\n'
     code = launch_code(**{"editor.quickSuggestions": {"other": "off"}})
     code.edit(text)
-    code.says("ModernBERT-large on")
+    code.says("SmolLM2-360M on")
     code.type("e")
     code.shows("eting")
     code.press("Tab")
@@ -34,7 +34,7 @@ def test_accepting_cycling_and_toggling(script, launch_code, tmp_path):
     (tmp_path / "project" / ".vscode" / "settings.json").write_text(json.dumps(wishes))
     code = launch_code()
     code.edit("x =▮\n")
-    code.says("ModernBERT-large on")
+    code.says("SmolLM2-360M on")
     script.gives(("one + two", 0.6), ("one + six", 0.4))
     code.type(" ")
     code.shows("one +")
@@ -60,7 +60,7 @@ def test_accepting_cycling_and_toggling(script, launch_code, tmp_path):
     assert code.saved() == "x = one +-alpha beta\n\n"
 
     for command, reason in [("Off for This Language", "turns python off"), ("Off", "turned off")]:
-        for said in (reason, "ModernBERT"):
+        for said in (reason, "SmolLM2"):
             code.run(f"Mezzo: Turn On or {command}")
             code.says(said)
     code.edit("A=▮\n", ".env")
@@ -71,7 +71,7 @@ def test_untitled_files_and_notebooks(script, launch_code):
     code = launch_code()
     code.run("File: New Untitled Text File")
     code.focused_on("Untitled")
-    code.says("ModernBERT")
+    code.says("SmolLM2")
     script.gives("ghost")
     code.type("a ")
     code.shows("ghost")
@@ -112,7 +112,7 @@ def test_a_missing_server_and_model_are_offered(
     code.page.get_by_role("button", name="Install", exact=True).click()
     code.edit("x = ▮\n")
     code.page.get_by_role("button", name="Download", exact=True).click()
-    code.says("ModernBERT-large on")
+    code.says("SmolLM2-360M on")
 
 
 def test_repair_rewrite_and_fill_with_the_real_model(real, launch_code):
@@ -153,7 +153,7 @@ def test_retyping_with_auto_closing_and_accepting_every_offer(script, launch_cod
     """Each line is typed up to the bar, with the completion menu on. The model offers the rest."""
     code = launch_code()
     code.edit("▮", "app.js")
-    code.says("ModernBERT-large on")
+    code.says("SmolLM2-360M on")
     script.gives("")
     lines = [
         'const os = require(|"os");',

@@ -84,7 +84,7 @@ def test_the_model_changes_without_a_restart_and_evicts_nobody(
     }
 
     trusting = editors(options={"trustWorkspace": True})
-    trusting.configure(model="large")
+    trusting.configure(model="smol")
     assert trusting.open("a▮").fills() == ["x"]
 
 

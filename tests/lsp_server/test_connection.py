@@ -88,7 +88,7 @@ def test_the_server_asks_before_it_downloads(hub, editors):
     assert "`mezzo setup`" in message
     assert buffer.fills(explicit=False) == []
     [question] = declining.all("window/showMessageRequest")
-    assert "1586 MB" in question["message"] and hub.requests == []
+    assert "726 MB" in question["message"] and hub.requests == []
 
     agreeing = editors(answer="Download", options={"effort": "low"})
     agreeing.open("x = ▮").fills()
@@ -100,6 +100,22 @@ def test_the_server_asks_before_it_downloads(hub, editors):
     stop()
     declining.open("y = ▮").fills()
     assert (len(registry.running()), hub.requests) == (1, [])
+
+
+def test_the_model_on_disk_works_until_a_better_one_is_agreed_to(hub, editors):
+    assert mezzo("setup", "--yes", "--model=large").returncode == 0
+    hub.requests.clear()
+    declining = editors(answer="Not now", options={"effort": "low"})
+    declining.open("x = ▮").ready()
+    [question] = wait_until(lambda: declining.all("window/showMessageRequest"))
+    assert "726 MB" in question["message"] and '"large"' in question["message"]
+    assert "ModernBERT-large on" in declining.status()["detail"]
+    assert (hub.requests, declining.messages) == ([], [])
+
+    agreeing = editors(answer="Download", options={"effort": "low"})
+    agreeing.open("x = ▮").ready()
+    wait_until(lambda: "SmolLM2-360M on" in agreeing.status()["detail"])
+    assert agreeing.messages == []
 
 
 @pytest.mark.parametrize("explicit", [False, True])

@@ -15,7 +15,7 @@ from diffusion.decoding.decoder import Hypothesis
 from diffusion.engine import Engine
 from diffusion.evaluation.names import HUMANEVAL
 from diffusion.evaluation.recording import GhostText, Ranking, Recorder, Repairs
-from diffusion.models import adapter
+from diffusion.models import adapter_notes
 from diffusion.models.calibration import BORROWED, SUFFIX, read_calibration, write_calibration
 from diffusion.settings.paths import user_file
 from mezzo import cli, train
@@ -111,7 +111,7 @@ def test_a_model_without_an_adapter_gets_an_empty_one(calibrate, tiny_folder, tm
 def test_a_shipped_adapter_is_copied_unless_a_flag_names_it(
     calibrate, own, tiny_folder, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(adapter, "SHIPPED", own.parent)
+    monkeypatch.setattr(adapter_notes, "SHIPPED", own.parent)
     shipped, copy = files(own.parent), tmp_path / "copy.safetensors"
     assert "ships with Mezzo" in calibrate("--adapter=auto").status
     assert str(copy) in calibrate("--output", copy).output

@@ -8,7 +8,7 @@ from processes import mezzo
 
 def test_doctor_reports_and_names_fixes(real, tmp_path):
     healthy = mezzo("doctor")
-    assert "ModernBERT-large" in healthy.stdout and "'count = 0' in" in healthy.stdout
+    assert "SmolLM2-360M" in healthy.stdout and "'count = 0' in" in healthy.stdout
     assert healthy.returncode == ("Nothing to fix" not in healthy.stdout)
     (tmp_path / "config.toml").write_text(f"effort = 3\nmodel = {json.dumps(str(tmp_path))}")
     sick = mezzo("doctor")

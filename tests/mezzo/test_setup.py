@@ -18,7 +18,7 @@ PLACE = f"{EXAMPLE}:2:5"
 
 def test_setup_asks_first_and_then_downloads_or_repairs(hub):
     refused = mezzo("setup", input="n\n", torch=True)
-    assert refused.returncode == 1 and "1586 MB" in refused.stderr and not hub.requests
+    assert refused.returncode == 1 and "726 MB" in refused.stderr and not hub.requests
 
     first_use = mezzo("infill", PLACE, "--steps=1", torch=True)
     assert first_use.returncode == 0 and re.search(r"model.safetensors: 100%", first_use.stderr)

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import msgspec
 
-from diffusion.api import EngineSpec, Reply, Request, Revised
+from diffusion.api import Reply, Request, Revised
 from diffusion.events import Failure, Partial, Progress, Result
-from diffusion.models import catalogue
 from diffusion.service.process import serve
+from diffusion.settings.settings import Settings
 from diffusion.text import edits
 from diffusion.text.offer import Fill, Offer
 from diffusion.text.place import Place
@@ -68,4 +68,4 @@ def load(_):
     return ScriptedEngine()
 
 
-serve(EngineSpec(catalogue.DEFAULT_MODEL), None, None, load)
+serve(Settings().spec(), None, None, load)

@@ -5,11 +5,11 @@ import threading
 import time
 from types import SimpleNamespace
 
-from diffusion.api import EngineSpec, Revised
+from diffusion.api import Revised
 from diffusion.events import Result
-from diffusion.models import catalogue
 from diffusion.service import watchdog, worker
 from diffusion.service.process import Address, serve
+from diffusion.settings.settings import Settings
 
 watchdog.LOOK_SECONDS = 0.02
 worker.RUNNING_LOOKS = 30
@@ -34,4 +34,4 @@ class StallingEngine:
 
 
 address = Address("127.0.0.1", int(sys.argv[1])) if sys.argv[1:] else None
-serve(EngineSpec(catalogue.DEFAULT_MODEL), address, None, lambda _: StallingEngine())
+serve(Settings().spec(), address, None, lambda _: StallingEngine())

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from diffusion.decoding.sampler import Canvas, Policy, unmask
+from diffusion.runtime.slots import Draft
 
 COUNT = 5000
 VALID = {word for word in itertools.product((0, 1), repeat=3) if sum(word) % 2 == 0}
@@ -92,3 +93,34 @@ def test_no_pass_runs_until_it_is_asked_for():
     assert len(canvas.masks) == 3
     next(steps)
     assert len(canvas.masks) == 2
+
+
+class Anchored(Canvas):
+    anchored = True
+
+
+def counting(canvases):
+    """Each token is one more than the last, and only the first mask can tell which that is."""
+    rows = []
+    for slots in canvases:
+        for position, slot in enumerate(slots):
+            if slot is None or isinstance(slot, Draft):
+                last = slots[position - 1]
+                rows.append(torch.ones(10) if last is None else 9.0 * torch.eye(10)[last + 1])
+    return torch.stack(rows).log_softmax(dim=-1)
+
+
+@pytest.mark.parametrize(
+    ("draft", "after"),
+    [
+        ([], [0, 1, None, None, None]),
+        ([1, 2, 3], [0, 1, 2, 3, 4]),
+        ([1, 7, 8], [0, 1, 2, None, None]),
+        ([5, 6], [0, 1, None, None, None]),
+    ],
+)
+def test_one_pass_confirms_a_draft_as_far_as_it_is_right_and_remasks_the_rest(draft, after):
+    canvas = Anchored([0, *[None] * 4], draft=draft)
+    next(unmask(counting, [canvas], Policy()))
+    assert canvas.slots == after and not canvas.draft
+    assert canvas.log_probability > -0.01

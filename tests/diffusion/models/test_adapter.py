@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 
 from diffusion.api import EngineSpec
 from diffusion.errors import MezzoError
-from diffusion.models import adapter
+from diffusion.models import adapter, adapter_notes
 from diffusion.models.loading import load_model
 from diffusion.runtime.kv_cache import ExactContext
 
@@ -54,11 +54,11 @@ def test_an_adapter_in_the_first_format_loads_whole(tiny_folder, tmp_path):
 
 @pytest.mark.parametrize("name", ["ModernBERT-base", "ModernBERT-large"])
 def test_a_shipped_adapter_is_chosen_by_the_weights_and_not_by_the_name(name):
-    file = adapter.SHIPPED / f"{name}.safetensors"
-    base = adapter.Base("renamed", adapter.notes(file)["fingerprint"])
-    assert adapter.choose("auto", base) == file and "spare.bias" in adapter.read(file, base)
-    assert adapter.choose("none", base) is None
-    assert adapter.choose("auto", adapter.Base(f"answerdotai/{name}", "0" * 16)) is None
+    file = adapter_notes.SHIPPED / f"{name}.safetensors"
+    base = adapter_notes.Base("renamed", adapter_notes.notes(file)["fingerprint"])
+    assert adapter_notes.choose("auto", base) == file and "spare.bias" in adapter.read(file, base)
+    assert adapter_notes.choose("none", base) is None
+    assert adapter_notes.choose("auto", adapter_notes.Base(f"answerdotai/{name}", "0" * 16)) is None
 
 
 def test_an_adapter_follows_its_weights_and_refuses_others(tiny_adapter, tiny_folder, tmp_path):

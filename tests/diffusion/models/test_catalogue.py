@@ -9,9 +9,6 @@ from diffusion.models import catalogue
 @pytest.mark.parametrize(
     ("card", "name", "kind"),
     [
-        (None, "large", None),
-        (2, "large", None),
-        (6.4, "dcoder", "half"),
         (8.5, "dreamon", "int4"),
         (12.8, "dreamon", "int8"),
         (17.1, "dreamon", "int8"),
@@ -19,9 +16,14 @@ from diffusion.models import catalogue
     ],
 )
 def test_the_model_for_a_card(card, name, kind):
-    model = catalogue.HUB_MODELS[catalogue.recommended(card)]
+    model = catalogue.HUB_MODELS[catalogue.challenger(card)]
     assert model.short_name == name
-    assert not kind or catalogue.precision_for_card(model.parameters, card) == kind
+    assert catalogue.precision_for_card(model.parameters, card) == kind
+
+
+@pytest.mark.parametrize("card", [None, 2, 6.4])
+def test_a_small_card_keeps_the_default(card):
+    assert catalogue.challenger(card) is None
 
 
 def test_models_says_which_have_been_run():

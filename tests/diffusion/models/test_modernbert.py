@@ -45,8 +45,8 @@ def test_logits_match_transformers_on_the_base_weights(base_folder):
     assert_matches_transformers(base_folder)
 
 
-def test_logits_match_transformers_on_the_large_weights(model_folder):
-    assert_matches_transformers(model_folder)
+def test_logits_match_transformers_on_the_large_weights(large_folder):
+    assert_matches_transformers(large_folder)
 
 
 def test_logits_match_transformers_from_our_folder_and_from_one_that_it_saved(

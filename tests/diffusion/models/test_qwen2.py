@@ -82,6 +82,7 @@ def test_setup_keeps_the_better_model_and_records_whether_frozen_agrees(
     trained, monkeypatch, capsys
 ):
     monkeypatch.setattr(checkup, "HOLES", {"python": [f"{PREFIX}«{FILL}»{SUFFIX}"]})
+    monkeypatch.setattr(checkup, "LONG_HOLES", 1)
     good, other = (
         str(trained["dreamon"]),
         str(Checkpoint("dream", 0.2).save(trained["dream"] / "x")),

@@ -22,7 +22,7 @@ def test_modernberts_own_control_spellings_are_ordinary_text(real_vocabulary):
     assert_controls_are_out_of_reach(real_vocabulary, {0, 1, *range(50277, 50368)})
 
 
-def test_other_text_is_tokenised_as_in_training(real_vocabulary, model_folder):
-    stock = Tokenizer.from_file(str(model_folder / "tokenizer.json"))
+def test_other_text_is_tokenised_as_in_training(real_vocabulary, base_folder):
+    stock = Tokenizer.from_file(str(base_folder / "tokenizer.json"))
     text = tiny.AWKWARD.replace("[MASK] <|endoftext|>", "")
     assert real_vocabulary.encode(text) == stock.encode(text, add_special_tokens=False).ids

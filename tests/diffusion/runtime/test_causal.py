@@ -12,8 +12,10 @@ from harness import ADD_ALL
 from diffusion.api import Request, Revision, Scoring
 from diffusion.engine import Engine
 from diffusion.errors import MezzoError
-from diffusion.runtime.causal import predict_blocks
+from diffusion.runtime.causal import never_ending, predict_blocks
 from diffusion.runtime.prefix_cache import Block, PrefixCache
+from diffusion.runtime.runtime import Runtime
+from diffusion.runtime.slots import Draft
 
 pytestmark = pytest.mark.slow
 
@@ -64,6 +66,19 @@ def test_a_block_sees_its_own_sequence_and_both_sides_of_itself_alone(converted)
     assert together.exp().sum(dim=-1).tolist() == pytest.approx([1] * len(together), abs=2e-2)
     for other in ([None, 6, None, None, 8, 9], [None, 7, None, None, 8, 10]):
         assert (alone(sequences[0], other)[0] - together[0]).abs().max() > 1e-3
+
+
+@torch.inference_mode()
+def test_drafts_and_lone_masks_are_predicted_as_transformers_does(converted):
+    model, prefix = converted.model, list(range(20, 50))
+    context, end = Runtime(model).prefill(prefix, [], []), model.conventions.end_token
+    drafted = [7, Draft(8), Draft(9), *[None] * 4, end]
+    rows = context([drafted, [7, 3, None, end]])
+    assert len(rows) == 2 + 4 + 1
+    for row, tokens in [(0, [7]), (1, [7, 8]), (2, [7, 8, 9]), (6, [7, 3])]:
+        ids = torch.tensor([[*model.suffix_first(prefix, []), *tokens]])
+        expected = never_ending(converted.reference(ids).logits[:, -1], end)
+        torch.testing.assert_close(never_ending(rows[[row]], end), expected, atol=2e-4, rtol=0)
 
 
 def test_typing_on_across_lines_prefills_seldom_and_answers_as_if_afresh(converted, monkeypatch):

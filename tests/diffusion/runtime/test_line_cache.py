@@ -51,7 +51,10 @@ def test_cached_passes_never_change_a_prediction(tiny_open_engine, seed):
     assert passes["kept"] < passes["fresh"]
 
 
-def test_the_letters_of_a_word_need_no_new_pass(engine):
+@pytest.mark.real
+@pytest.mark.parametrize("fixture", ["engine", "large_engine"])
+def test_the_letters_of_a_word_need_no_new_pass(request, fixture):
+    engine = request.getfixturevalue(fixture)
     text = ADD_ALL.replace("▮", "total = 0").replace("return total\n", "return ")
     replies = [
         engine.answer(Request(prefix=text + typed, suffix="\n", automatic=True))

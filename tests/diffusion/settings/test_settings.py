@@ -85,7 +85,7 @@ def test_a_rejected_remote_downloads_and_starts_nothing(editors, tmp_path, monke
 def test_naming_a_local_model_sets_a_rejected_remote_aside(script, tmp_path):
     (tmp_path / "config.toml").write_text("remote = 'gpu.example'")
     (tmp_path / "a.py").write_text("a")
-    assert mezzo("infill", tmp_path / "a.py:1:2", "--model=large").stdout == "x\n"
+    assert mezzo("infill", tmp_path / "a.py:1:2", "--model=smol").stdout == "x\n"
 
 
 @pytest.mark.parametrize(

@@ -52,8 +52,8 @@ def test_a_file_as_windows_saves_it_gives_the_same_candidates(engine):
     assert clean.fill.startswith(clean.confident_prefix)
 
 
-def test_exact_recomputation_gives_the_same_fill(engine):
-    exact = Engine(replace(engine.model, frozen=False))
+def test_exact_recomputation_gives_the_same_fill(large_engine):
+    exact = Engine(replace(large_engine.model, frozen=False))
     assert exact.answer(request(ADD_ALL, effort="low")).fill == "total = 0"
 
 
@@ -79,3 +79,31 @@ def test_a_forced_length_counts_the_edge_tokens(engine):
     assert [candidate.text for candidate in reply.candidates] == ["total = 0"]
     with pytest.raises(MezzoError, match="length of 1"):
         engine.answer(request("x = enumera▮(y)\n", length=1))
+
+
+def test_large_still_fills_from_both_sides(large_engine):
+    assert large_engine.answer(request(ADD_ALL.replace("total", "zq"))).fill == "zq = 0"
+
+
+def test_it_writes_through_closers_that_the_editor_added(engine):
+    text = 'const fs = require("fs");\nconst os = require("os");\nconst path = require("p▮")\n'
+    reply = engine.answer(request(text, language="javascript", automatic=True))
+    assert [(each.text, each.replaces) for each in reply.suggestions] == [('ath");', 2)]
+
+
+def test_an_empty_function_gets_whole_bodies_that_differ(engine):
+    text = 'def count_vowels(text):\n    """Return how many vowels the text has."""\n    ▮\n'
+    bodies = [each.text for each in engine.answer(request(text)).suggestions]
+    assert len({body.partition("\n")[0] for body in bodies}) == len(bodies) >= 3
+    assert all("return" in body.rpartition("\n")[2] for body in bodies)
+    assert any(body.count("\n") >= 3 for body in bodies)
+
+
+def test_a_repetitive_line_does_not_loop_until_the_limit(engine):
+    reply = engine.answer(request("ones = [" + "1, " * 30 + "▮\n", automatic=True))
+    assert len(reply.candidates[0].text) < 20 and reply.passes < 20
+
+
+def test_sure_text_comes_several_tokens_a_pass(engine):
+    reply = engine.answer(request("import os\nimport sys\n\nif __name▮\n", automatic=True))
+    assert reply.fill.replace('"', "'") == "__ == '__main__':" and reply.passes <= 6

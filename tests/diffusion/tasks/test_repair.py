@@ -24,6 +24,7 @@ def test_a_long_repair_reports_steady_progress(tiny_engine):
     [
         ("+= value", "-= value"),
         ("len(values)", "len(total)"),
+        ("return total", "return totl"),
         ("in values:", "values:"),
         ("(values):", "(values)"),
         ("total / len", "total / / len"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from diffusion.text.place import Place
+from diffusion.text.place import Place, loop_start
 
 
 def place(text, language="python"):
@@ -83,3 +83,34 @@ def test_a_canvas_is_cut_where_the_syntax_allows(lines, kept):
 )
 def test_an_empty_function_calls_for_several_lines(text, whole):
     assert place(text).is_whole_body == whole
+
+
+@pytest.mark.parametrize(
+    ("above", "fill", "kept"),
+    [
+        ("def f(x):\n    ", "y = x\n    return y\n\n\ndef g", "y = x\n    return y\n\n"),
+        ("class A:\n    def f(self):\n        ", "pass\n\n    def", "pass\n"),
+        ("def f(\n    x,\n) -> int:\n    ", "pass\nprint", "pass"),
+        ("def f(x):\n    if x:\n        ", "return 1\n    else:", None),
+        ("def f(x):\n    ", 'return """a\nb', None),
+        ("import os\n", "x = 1\ny = 2", None),
+    ],
+)
+def test_where_a_fill_leaves_its_function(above, fill, kept):
+    end = Place(above, "\n", "python").function_end(fill)
+    assert (None if end is None else fill[:end]) == kept
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("[0, " + "1, " * 12, "[0, 1"),
+        ("a = 1\n" + "print(something_long)\n" * 3, "a = 1\nprint(something_long)"),
+        ("1, 1, 1, 1", None),
+        ("# " + "-" * 78, None),
+        (" " * 60, None),
+    ],
+)
+def test_a_loop_is_cut_after_its_first_turn(text, kept):
+    start = loop_start(text)
+    assert (None if start is None else text[:start]) == kept

@@ -16,7 +16,7 @@ from harness import MEZZO, assert_refused, mezzo, wait_until
 from safetensors.torch import load_file
 
 from diffusion.api import EngineSpec
-from diffusion.models import adapter
+from diffusion.models import adapter_notes
 from diffusion.models.loading import load_model
 from diffusion.runtime.kv_cache import ExactContext
 from diffusion.training.lora import TrainableWeights
@@ -34,7 +34,7 @@ def run(tiny_folder, code_folder, tmp_path_factory):
 def test_training_lowers_the_bound_and_says_that_it_is_one(run, tiny_folder):
     before, after = map(float, re.findall(r"\d+\.\d{3}\b", run.report)[:2])
     assert "bound" in run.report and after < before - 0.2
-    notes = adapter.notes(run.file)
+    notes = adapter_notes.notes(run.file)
     assert (notes["version"], notes["base"], notes["steps"]) == ("1", str(tiny_folder), "30")
     folder = run.file.with_name("tiny.safetensors.run")
     assert set(run.file.parent.iterdir()) == {run.file, folder}
