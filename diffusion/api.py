@@ -8,6 +8,7 @@ WINDOW_CHARACTERS = 16384
 """Callers need send no more of each side. The engine keeps half, counted after CRLF becomes LF."""
 LARGEST_DOCUMENT = 64_000_000
 LONGEST_CANVAS = 256
+MOST_EXCERPTS = 64
 
 Value = TypeVar("Value")
 Effort = Literal["low", "medium", "high"]
@@ -30,6 +31,13 @@ class EngineSpec(Struct, frozen=True):
     family: str = "auto"
     frozen: bool = False
     """Whether the frozen context has been shown to suit the model. ModernBERT always has it."""
+
+
+class Excerpt(Struct, frozen=True):
+    """Some lines of a file in the cursor's project."""
+
+    file: Annotated[str, Meta(max_length=4096)]
+    text: Annotated[str, Meta(max_length=WINDOW_CHARACTERS)]
 
 
 class Candidate(Struct, frozen=True, omit_defaults=True):
@@ -77,6 +85,8 @@ class Reply(Struct, frozen=True):
     context_tokens: int
     passes: int
     seconds: float
+    sources: list[str] = []
+    """The files of the excerpts that the model read, or that agree with the fill."""
 
 
 class Edit(Struct, frozen=True):
@@ -135,6 +145,10 @@ class Request(Task[Reply], frozen=True, kw_only=True):
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
     trace: bool = False
     """Put the canvases into each partial result."""
+    passages: Annotated[tuple[Excerpt, ...], Meta(max_length=MOST_EXCERPTS)] = ()
+    """For the model to read, most useful first. A change in them costs a new prefill."""
+    matches: Annotated[tuple[Excerpt, ...], Meta(max_length=MOST_EXCERPTS)] = ()
+    """Text that is like what precedes the cursor. It guides the unmasking, and costs no pass."""
 
 
 class Revision(Task[Revised], frozen=True, kw_only=True):
@@ -168,7 +182,7 @@ class Scoring(Task[Scores], frozen=True, kw_only=True):
     effort: Effort = "medium"
 
 
-PROTOCOL = 1
+PROTOCOL = 2
 """Raise it with any change to these types that an older engine or client would misread."""
 
 
@@ -184,3 +198,5 @@ class Status(Struct, frozen=True):
     running: int
     requests: int
     steps: int
+    reads_excerpts: bool = False
+    """Whether its model has any use for them. If not, a client sends it none."""

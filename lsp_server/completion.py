@@ -1,11 +1,11 @@
 """The two completion requests: ghost text, and a menu for editors that have none."""
 
 import re
-from functools import partial
+from collections.abc import Awaitable
 
 from lsprotocol import types
 
-from diffusion.api import Lines, Request, Suggestion
+from diffusion.api import Lines, Reply, Request, Suggestion
 from lsp_server.documents import Document
 from lsp_server.state import State
 from lsp_server.suggestions import reach, snippet, surroundings
@@ -105,5 +105,9 @@ class Completer:
             lines=lines,
             automatic=automatic,
         )
-        ask = partial(state.engine().infill, wait=wait)
+
+        def ask(request: Request) -> Awaitable[Reply | None]:
+            informed = state.projects.inform(request, document, span.start.line, state.settings)
+            return state.engine().infill(informed, wait)
+
         return await state.suggester.suggest(document.uri, request, ask)

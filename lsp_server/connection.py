@@ -79,7 +79,9 @@ class EngineConnection:
                 return None
             else:
                 self._told = None
-                self._show("ready", f"{self._engine}, last {time.monotonic() - started:.2f} s")
+                sources = f", informed by {', '.join(reply.sources[:3])}" * bool(reply.sources)
+                seconds = time.monotonic() - started
+                self._show("ready", f"{self._engine}, last {seconds:.2f} s{sources}")
                 return reply
             if time.monotonic() - self._crashed_at > 1:
                 # It was stopped on purpose, and this request must not bring it back.

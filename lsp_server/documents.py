@@ -66,20 +66,20 @@ class Document:
         """Measure text in the units of a position."""
         return len(text.encode(self._codec, "surrogatepass")) // self._unit
 
-    def before(self, position: types.Position | None = None) -> str:
+    def before(self, position: types.Position | None = None, size: int = WINDOW_CHARACTERS) -> str:
         """Return the window that ends at a position, or at the document's end."""
         line, column = self._locate(position or types.Position(len(self._lines), 0))
-        first = self._lines[line][max(0, column - WINDOW_CHARACTERS) : column]
-        earlier = (self._lines[index][-WINDOW_CHARACTERS:] for index in range(line - 1, -1, -1))
-        return "".join(reversed(take_window(first, earlier)))[-WINDOW_CHARACTERS:]
+        first = self._lines[line][max(0, column - size) : column]
+        earlier = (self._lines[index][-size:] for index in range(line - 1, -1, -1))
+        return "".join(reversed(take_window(first, earlier, size)))[-size:]
 
-    def after(self, position: types.Position | None = None) -> str:
+    def after(self, position: types.Position | None = None, size: int = WINDOW_CHARACTERS) -> str:
         """Return the window that starts at a position, or at the document's start."""
         line, column = self._locate(position or types.Position(0, 0))
-        first = self._lines[line][column : column + WINDOW_CHARACTERS]
+        first = self._lines[line][column : column + size]
         rest = range(line + 1, len(self._lines))
-        later = (self._lines[index][:WINDOW_CHARACTERS] for index in rest)
-        return "".join(take_window(first, later))[:WINDOW_CHARACTERS]
+        later = (self._lines[index][:size] for index in rest)
+        return "".join(take_window(first, later, size))[:size]
 
     def _set(self, text: str) -> None:
         self._size = len(text)
@@ -122,6 +122,9 @@ class Documents(BaseWorkspace):
         document: Document | None = self.text_documents.get(unquote_losslessly(uri))
         return document
 
+    def all(self) -> list[Document]:
+        return list(self.text_documents.values())
+
     def roots(self) -> list[str]:
         uris = [self.root_uri, *(folder.uri for folder in self.folders.values())]
         return [path for uri in uris if uri and (path := _file_path(uri))]
@@ -143,14 +146,14 @@ class Documents(BaseWorkspace):
         return document
 
 
-def take_window(first: str, rest: Iterable[str]) -> list[str]:
+def take_window(first: str, rest: Iterable[str], size: int = WINDOW_CHARACTERS) -> list[str]:
     """Take pieces until they fill a window."""
-    pieces, size = [first], len(first)
+    pieces, taken = [first], len(first)
     for piece in rest:
-        if size >= WINDOW_CHARACTERS:
+        if taken >= size:
             break
         pieces.append(piece)
-        size += len(piece)
+        taken += len(piece)
     return pieces
 
 

@@ -17,6 +17,7 @@ from lsp_server.editor import Editor
 from lsp_server.protocol import Protocol
 from lsp_server.state import State
 
+INDEXING = "; indexing the project"
 _NOTEBOOKS = types.NotebookDocumentSyncOptions([types.NotebookDocumentFilterWithNotebook("*")])
 
 
@@ -74,13 +75,17 @@ class Server(LanguageServer):
         document, reason = await self._state.look_up(uri)
         if document and not reason and not self._state.settings.manual_only:
             self._state.engine().start()
+            self._state.projects.prepare(document, self._state.settings)
+        self._state.projects.touch(document)
 
     def _did_change(self, params: types.DidChangeTextDocumentParams) -> None:
         self._stop_work_on(params.text_document.uri)
         self._check_for_keys(params.text_document.uri, params.content_changes)
+        self._state.projects.touch(self._state.documents.find(params.text_document.uri))
 
     def _did_close(self, params: types.DidCloseTextDocumentParams) -> None:
         self._stop_work_on(params.text_document.uri)
+        self._state.suggester.forget(params.text_document.uri)
 
     def _did_change_notebook(self, params: types.DidChangeNotebookDocumentParams) -> None:
         cells = params.change.cells
@@ -126,4 +131,6 @@ class Server(LanguageServer):
         state, detail = self._state.engine().status
         if settings.manual_only and state in ("idle", "ready"):
             detail += "; suggests only when asked"
+        if self._state.projects.indexing:
+            detail += INDEXING
         return {"state": state, "detail": detail}

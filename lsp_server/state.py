@@ -11,6 +11,7 @@ from lsp_server.configuration import Configuration
 from lsp_server.documents import Document, Documents
 from lsp_server.editor import Editor
 from lsp_server.guard import Guard
+from lsp_server.projects import Projects
 from lsp_server.suggestions import Suggester
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ class State:
         self.documents, self.editor = documents, editor
         self.settings = Settings()
         self.guard = Guard(documents)
+        self.projects = Projects(documents, editor, self.guard)
         self.suggester = Suggester()
         self._configuration = configuration
         self._connection: EngineConnection | None = None
@@ -58,6 +60,7 @@ class State:
             return
         self.settings = settings
         self.suggester.forget()
+        self.projects.forget()
         if connection := self._connection:
             if settings.fault or connection.settings.engine() != settings.engine():
                 connection.close()

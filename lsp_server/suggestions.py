@@ -106,9 +106,10 @@ class Suggester:
             self._pending[1].cancel()
             self._pending = None
 
-    def forget(self) -> None:
-        self.supersede()
-        self._offer = None
+    def forget(self, uri: str | None = None) -> None:
+        self.supersede(uri)
+        if self._offer and uri in (None, self._offer.uri):
+            self._offer = None
 
     async def suggest(
         self, uri: str, request: Request, ask: Callable[[Request], Awaitable[Reply | None]]

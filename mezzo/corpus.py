@@ -1,15 +1,13 @@
 """Finding the source files under folders, apart from those that must not be read."""
 
-import os
 import re
-import subprocess
 import sys
-import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from diffusion.errors import MezzoError
+from diffusion.project.listing import unignored
 from diffusion.settings.protection import ProtectionPolicy
 from diffusion.settings.settings import Settings
 from diffusion.text.languages import UNKNOWN, language_of
@@ -98,42 +96,3 @@ def checked_folder(name: str) -> Path:
     if not (folder := Path(name).resolve()).is_dir():
         raise MezzoError(f"{name} is not a folder; check the path")
     return folder
-
-
-def unignored(folder: Path) -> Iterator[Path]:
-    """List what git would, if the folder were in a repository. A link could lead anywhere."""
-    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    if any((each / ".git").exists() for each in (folder, *folder.parents)):
-        names = git(folder, *listing)
-    else:
-        with tempfile.TemporaryDirectory() as empty:
-            git(folder, "init", "--quiet", "--bare", empty)
-            names = git(folder, f"--git-dir={empty}", "--work-tree=.", *listing)
-    for path in {folder / os.fsdecode(name) for name in names.split(b"\0") if name} - {folder}:
-        if path.is_symlink():
-            continue
-        if path.is_dir():
-            yield from unignored(path)
-        elif path.is_file():
-            yield path
-
-
-class GitError(MezzoError):
-    def __init__(self, folder: Path, reason: str) -> None:
-        super().__init__(f"git cannot list {folder} ({reason}); mend that first")
-        self.reason = reason
-
-
-def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    # A repository's own settings could otherwise name a program to run: to watch its files, or to
-    # fetch what a partial clone lacks.
-    command = ["git", "-c", "core.fsmonitor=false", *arguments]
-    offline = os.environ | {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
-    try:
-        return subprocess.run(
-            command, cwd=folder, env=offline, input=stdin, capture_output=True, check=True
-        ).stdout
-    except FileNotFoundError:
-        raise MezzoError("git is needed to tell which files are ignored; install it") from None
-    except subprocess.CalledProcessError as error:
-        raise GitError(folder, error.stderr.decode(errors="replace").partition("\n")[0]) from None

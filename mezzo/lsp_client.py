@@ -18,6 +18,7 @@ from pygls.lsp.client import LanguageClient
 from diffusion import __version__
 from diffusion.errors import MezzoError
 from diffusion.evaluation.typist import Completion, Line
+from lsp_server.server import INDEXING
 
 PATIENCE_SECONDS = 600
 POLL_SECONDS = 0.05
@@ -90,7 +91,7 @@ class Editor:
     async def settle(self) -> None:
         """Wait for the engine to load, and for any other work that the server shows as progress."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while (status := await self._status()).state in ("idle", "loading") or self._working:
+        while _is_busy(status := await self._status()) or self._working:
             if time.monotonic() > deadline:
                 raise MezzoError(f"the server did not become ready: {status.detail}")
             await asyncio.sleep(POLL_SECONDS)
@@ -152,6 +153,10 @@ class Editor:
         self._version += 1
         document = types.VersionedTextDocumentIdentifier(self._version, self._uri)
         self._client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
+
+
+def _is_busy(status: Any) -> bool:
+    return status.state in ("idle", "loading") or status.detail.endswith(INDEXING)
 
 
 def completion(item: types.InlineCompletionItem, cursor: types.Position) -> Completion:

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from diffusion.errors import MezzoError
+from diffusion.project.listing import GitError, git, unignored
 from diffusion.settings.protection import ProtectionPolicy
 from diffusion.settings.settings import Settings
 from mezzo import corpus
@@ -47,7 +48,7 @@ def read(name: str, since: str, settings: Settings) -> tuple[Version, Version]:
 
 
 def _names(folder: Path) -> list[str]:
-    return sorted(file.relative_to(folder).as_posix() for file in corpus.unignored(folder))
+    return sorted(file.relative_to(folder).as_posix() for file in unignored(folder))
 
 
 def _outside(folder: Path, names: list[str], other: Path) -> list[str]:
@@ -64,9 +65,9 @@ def _revision(
 ) -> _Read:
     """Read the stored objects themselves: a checkout or an archive would run filters."""
     try:
-        found = corpus.git(folder, "rev-parse", "--verify", "--end-of-options", revision)
-        listing = corpus.git(folder, "ls-tree", "-r", "-l", "-z", found.decode().strip())
-    except corpus.GitError as error:
+        found = git(folder, "rev-parse", "--verify", "--end-of-options", revision)
+        listing = git(folder, "ls-tree", "-r", "-l", "-z", found.decode().strip())
+    except GitError as error:
         raise MezzoError(
             f"{revision} is not a folder, and git cannot read it as a revision of {folder} "
             f"({error.reason}); check --since"
@@ -85,7 +86,7 @@ def _revision(
         version[name] = None
         if reader.admits(folder / name, int(size), policy):
             objects[name] = identifier + b"\n"
-    stream = io.BytesIO(corpus.git(folder, "cat-file", "--batch", stdin=b"".join(objects.values())))
+    stream = io.BytesIO(git(folder, "cat-file", "--batch", stdin=b"".join(objects.values())))
     for name in objects:
         length = int(stream.readline().split()[-1])
         version[name] = reader.decode(folder / name, stream.read(length + 1)[:-1], policy)

@@ -1,7 +1,7 @@
 """One beam of the block beam search: decoded tokens, with a block of open masks ahead of them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
@@ -67,19 +67,20 @@ class Beam(HealingCanvas):
         matching = vocabulary.forward.matching(edge)
         return self.masks[0], vocabulary.select(id_ for id_ in matching if id_ not in unlikely)
 
-    def extend(self, masks: int | None = None, drafting: bool = False) -> None:
+    def extend(self, masks: int | None = None, draft: Iterable[int] = ()) -> None:
         """Put a whole block, or so many masks, ahead of the decoded tokens and any draft."""
         start, right_edge = len(self.tokens), self.hole.right_edge
         ahead = self.slots[start : len(self.slots) - len(right_edge) - 1]
         if any(slot is not None for slot in ahead):
             ahead += [None] * (self.conventions.block - len(ahead))
         else:
-            self.draft = list(self._likely_guesses()) if drafting else ()
+            self.draft = list(draft)
             ahead = [None] * (len(self.draft) + (masks or self.conventions.block))
         self.slots[start:] = [*ahead, self.conventions.open_mask, *right_edge]
         self.extended_at = start
 
-    def _likely_guesses(self) -> Iterator[int]:
+    def likely_guesses(self) -> Iterator[int]:
+        """Yield what the last pass drew for the next masks, as far as that makes a draft."""
         total = 0.0
         for position, draw in enumerate(self.guesses.values(), len(self.tokens)):
             total += draw.log_probability

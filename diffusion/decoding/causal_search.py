@@ -11,16 +11,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
+from typing import NamedTuple
 
 from torch import Tensor
 
 from diffusion.decoding.beam import Beam
 from diffusion.decoding.beam_search import BlockBeamSearch
-from diffusion.decoding.query import Query
+from diffusion.decoding.guide import Guide
+from diffusion.decoding.query import SURE_OF_LINES, Query
 from diffusion.decoding.sampler import Denoiser, Policy
+from diffusion.models.block_adapter import BLOCK_MASKS
 from diffusion.models.model import Model
 from diffusion.runtime.causal import CausalContext, never_ending
-from diffusion.runtime.slots import Slots
+from diffusion.runtime.slots import Draft, Slots
+from diffusion.text.ngrams import KEY_CHARACTERS
 from diffusion.text.place import loop_start
 
 REJOINED_BYTES = 16
@@ -35,6 +39,13 @@ OPENING_COST = 2.5
 _FIRST_LINE = re.compile(rb"(?s)^(\s*\S[^\n]{3,}).*")
 
 
+class _Stack(NamedTuple):
+    lines: int
+    """How many its beams have finished."""
+    opened: bool
+    """Whether they were given their start, which would let them crowd the others out."""
+
+
 class CausalBeamSearch(BlockBeamSearch):
     name = "causal beam search"
     margin = 1.5
@@ -45,6 +56,8 @@ class CausalBeamSearch(BlockBeamSearch):
         self._suffix = hole.vocabulary.spell([*hole.right_edge, *hole.suffix[:REJOINED_BYTES]])
         self._body = place.is_whole_body and not (query.one_line or query.original)
         self._longest = max(self._longest, LONGEST_BODY * self._body)
+        self._end_token = model.conventions.end_token
+        self._guide = Guide.of(query, model.calibration.decoders[self.name].guide)
         self._complete = -math.inf
         """The best score of a beam that wrote a fill and then went on as the suffix does."""
         if not (query.request.automatic or place.line_start.strip() or place.line_end):
@@ -58,10 +71,11 @@ class CausalBeamSearch(BlockBeamSearch):
         assert isinstance(denoise, CausalContext)
         query, self._context = self.query, denoise
         self._single = self._is_single(policy)
-        unsure = not query.one_line and (self._single or query.original)
+        unsure = self._single or query.original
+        unsure = unsure and not (query.one_line or query.request.automatic)
         self._predicts_end = bool(query.place.line_end or unsure)
         self._lay_out(self.canvases)
-        return super().run(denoise if self._predicts_end else self._without_end, policy)
+        return super().run(self._denoise, policy)
 
     def finish(self, beam: Beam) -> bool:
         text, place = beam.decoded, self.query.place
@@ -79,26 +93,51 @@ class CausalBeamSearch(BlockBeamSearch):
         elif (start := loop_start(written)) is not None:
             self._record(beam, [written[:start].encode()], beam.log_likelihood, truncated=True)
             return True
+        elif self.query.request.automatic and b"\n" in text and not self._may_run_on(beam):
+            fill = text.rpartition(b"\n")[0] if text.partition(b"\n")[0].strip() else b""
         else:
             return super().finish(beam)
         self._record(beam, [fill], beam.log_likelihood)
-        if fill.strip() and place.tidy(fill.decode(errors="ignore")) in self._well_formed():
-            self._complete = max(self._complete, self._beam_score(beam))
+        sound = place.tidy(fill.decode(errors="ignore")) in self._well_formed()
+        if sound:
+            doubt = OPENING_COST * bool(beam.opening)
+            self._complete = max(self._complete, self._beam_score(beam) - doubt)
         return True
 
-    def _without_end(self, canvases: Sequence[Slots]) -> Tensor:
-        return never_ending(self._context(canvases), self.canvases[0].conventions.end_token)
+    def _may_run_on(self, beam: Beam) -> bool:
+        """Ghost text goes on to further lines only while it is sure, and never past a blank one."""
+        lines = beam.decoded.split(b"\n")
+        sure = beam.log_likelihood >= math.log(SURE_OF_LINES)
+        return sure and len(lines) <= MOST_LINES and all(map(bytes.strip, lines[:-1]))
+
+    def _denoise(self, canvases: Sequence[Slots]) -> Tensor:
+        """Predict, and let the guide shift each prediction that has all of its left in view."""
+        rows, number = self._context(canvases).clone(), 0
+        if not self._predicts_end:
+            rows = never_ending(rows, self._end_token)
+        for slots in canvases:
+            drafted = [place for place, slot in enumerate(slots) if isinstance(slot, Draft)]
+            for row, place in enumerate([*drafted, slots.index(None)], number):
+                self._guide.shift(rows[row], *self._cursor(slots[:place]))
+            number += len(drafted) + slots.count(None)
+        return rows
+
+    def _cursor(self, tokens: Slots) -> tuple[str, str]:
+        """Return the text up to the end of these tokens, and the typed text that they lack."""
+        hole = self.query.hole
+        before = hole.vocabulary.spell([*hole.prefix[-KEY_CHARACTERS // 2 :], *tokens])
+        return before.decode(errors="ignore"), hole.unspelled(tokens).decode(errors="ignore")
 
     def _select(self, waiting: list[Beam], rows: int) -> tuple[list[Beam], list[Beam]]:
-        if self.query.original:
+        if self.query.original or self._single:
             kept, going = super()._select(waiting, rows)
         else:
-            kept, going, spent = [], [], rows > self.query.budget.rows
-            stacks = defaultdict[int, list[Beam]](list)
+            kept, going, spent = [], [], rows > self.query.budget.rows and not self._body
+            stacks = defaultdict[_Stack, list[Beam]](list)
             for beam in sorted(waiting, key=self._beam_score, reverse=True):
-                stacks[self._stack(beam.fill())].append(beam)
-            for number, beams in stacks.items():
-                least, width = self._least_in(number), 1 if spent else self._width(number)
+                stacks[self._stack(beam, beam.fill())].append(beam)
+            for stack, beams in stacks.items():
+                least, width = self._least_in(stack), 1 if spent else self._width(stack)
                 beams = [each for each in beams if self._beam_score(each) >= least]
                 kept += beams[: 1 if spent else 3 * width]
                 going += beams[:width]
@@ -108,45 +147,48 @@ class CausalBeamSearch(BlockBeamSearch):
     def _lay_out(self, beams: Sequence[Beam]) -> None:
         """A block costs as many rows as eight beams, so only the beam that leads gets one.
 
-        It needs none where an earlier request has left its next prediction in the KV cache.
+        It needs none where the project has a long draft, or where an earlier request has left
+        its next prediction in the KV cache.
         """
         leader = max(beams, key=lambda each: (len(each.tokens), each.log_likelihood), default=None)
-        for beam in beams:
-            if self._predicts_end:
-                continue
-            if beam is leader and not self._context.has_read(beam.tokens):
-                beam.extend(drafting=True)
-            else:
+        for beam in () if self._predicts_end else beams:
+            if beam is not leader or self._context.has_read(beam.tokens):
                 beam.extend(masks=1)
+                continue
+            draft = self._guide.draft(*self._cursor(beam.tokens))
+            beam.extend(1 if len(draft) > BLOCK_MASKS else None, draft or beam.likely_guesses())
 
-    def _stack(self, text: str) -> int:
-        """Count the lines that the text has finished. Bodies differ from their first line on."""
+    def _stack(self, beam: Beam, text: str) -> _Stack:
+        """Bodies differ from their first line on, so all their later lines share a stack."""
         count = len(re.findall(r"\S[ \t]*\n", self.query.place.line_start + text))
-        return min(count, 1) if self._body else count
+        return _Stack(min(count, 1) if self._body else count, bool(beam.opening))
 
-    def _width(self, stack: int) -> int:
+    def _width(self, stack: _Stack) -> int:
         beams = self.query.budget.beams
-        widest = beams if self._predicts_end else 2 * beams - 1
-        return max(1, round(widest * NARROWING**stack))
+        widest = beams if self._predicts_end or stack.opened else 2 * beams - 1
+        return max(1, round(widest * NARROWING ** (stack.lines + stack.opened * stack.lines)))
 
-    def _best_in(self, stack: int) -> list[str]:
-        fills = [fill for fill in self.support if fill.strip() and self._stack(fill) == stack]
+    def _best_in(self, stack: _Stack) -> list[str]:
+        fills = [f for f, b in self._beams.items() if f.strip() and self._stack(b, f) == stack]
         return sorted(fills, key=self._fill_score, reverse=True)[: self._width(stack)]
 
-    def _least_in(self, stack: int) -> float:
+    def _least_in(self, stack: _Stack) -> float:
         """Return the score below which a beam of this stack is not worth extending."""
-        if stack >= MOST_LINES and not self._several and self._well_formed():
+        if stack.lines >= MOST_LINES and not self._several and self._well_formed():
             return math.inf
-        margin = math.log(self.query.budget.pruning) * self.margin
         scores = [self._fill_score(fill) for fill in self._best_in(stack)]
         full = scores[-1] if len(scores) == self._width(stack) else -math.inf
+        if self._body:
+            # A finished body has had all of its length bonus, and would rule out any other.
+            return math.inf if full > -math.inf else full
+        margin = math.log(self.query.budget.pruning) * self.margin
         return max(full, max([self._complete, *scores]) + margin)
 
     def _finalists(self) -> list[str]:
         if self.query.original or self._single:
             return super()._finalists()
-        sound = self._well_formed()
-        fills = [f for stack in {*map(self._stack, self.support)} for f in self._best_in(stack)]
+        stacks = dict.fromkeys(self._stack(beam, fill) for fill, beam in self._beams.items())
+        fills, sound = [f for stack in stacks for f in self._best_in(stack)], self._well_formed()
         fills = [fill for fill in fills if fill in sound] or sound or fills
         fills.sort(key=self._fill_score, reverse=True)
         return [*fills[: 2 * self.query.budget.hypotheses], *[""] * ("" in self.support)]
@@ -157,7 +199,7 @@ class CausalBeamSearch(BlockBeamSearch):
 
     def _forks(self, beam: Beam) -> Iterator[Beam]:
         """A fork that only spaces or quotes the same code otherwise would be a wasted beam."""
-        if self._body and self._stack(beam.fill()):
+        if self._body and self._stack(beam, beam.fill()).lines:
             return
         pieces = beam.hole.vocabulary.pieces
         for fork in beam.forks(None):

@@ -1,5 +1,6 @@
 """A request made ready for decoding and ranking: its text, its tokens and its budget."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from diffusion.api import Request
@@ -9,6 +10,10 @@ from diffusion.models.model import Model
 from diffusion.runtime.causal import stable_window
 from diffusion.text.names import Names
 from diffusion.text.place import Place
+
+SURE_OF_LINES = 0.85
+"""How likely ghost text must be to go on past its first line."""
+SHORTEST_PASSAGE = 24
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,10 @@ class Query:
     """The text that the fill replaces. A completion has none."""
     editor_place: Place
     """The place as the editor has it. The model's may lack the closers that end the line."""
+    passages: Sequence[int] = ()
+    """The tokens from elsewhere in the project that the model reads first."""
+    runs_on: bool = False
+    """Whether ghost text may go on past the cursor's line."""
 
     @classmethod
     def of(cls, model: Model, request: Request, original: str = "") -> "Query":
@@ -36,7 +45,8 @@ class Query:
         hole = Hole.between(model.vocabulary, seen.prefix, seen.suffix, 2 * tokens)
         before, after = stable_window(model.vocabulary, hole.prefix, hole.suffix, tokens)
         query = cls.at(request, seen, replace(hole, prefix=before, suffix=after), original)
-        return replace(query, editor_place=place)
+        passages = _passage_tokens(model, request, tokens // 2)
+        return replace(query, editor_place=place, passages=passages, runs_on=not place.line_end)
 
     @classmethod
     def at(cls, request: Request, place: Place, hole: Hole, original: str) -> "Query":
@@ -45,9 +55,9 @@ class Query:
 
     @property
     def one_line(self) -> bool:
-        """Tell whether the fill must end with the cursor's line, as ghost text does by default."""
+        """Tell whether the fill must end with the cursor's line."""
         lines = self.request.lines
-        return lines == "one" or (self.request.automatic and lines == "auto")
+        return lines == "one" or (self.request.automatic and lines == "auto" and not self.runs_on)
 
     def syntax_errors(self, fill: str) -> int:
         """A completion may take in the closers after it, and a replacement may not."""
@@ -57,3 +67,13 @@ class Query:
 
 def context_tokens(model: Model, request: Request) -> int:
     return min(budget_for(request).context, model.conventions.positions // 2)
+
+
+def _passage_tokens(model: Model, request: Request, room: int) -> list[int]:
+    """The most useful passage stands last, nearest to the cursor's own file."""
+    ids: list[int] = []
+    for passage in request.passages:
+        if (left := room - len(ids)) >= SHORTEST_PASSAGE:
+            text = "\n".join(passage.text[: 8 * room].splitlines())
+            ids = model.vocabulary.encode(f"{text}\n\n")[:left] + ids
+    return ids

@@ -40,6 +40,20 @@ FEATURES = {
     ),
 }
 """For each decoder, the features that its fills have."""
+GUIDE_SCOPES = ("read", "file", "project")
+GUIDE_FEATURES = (
+    "occurs",
+    "log order",
+    "log count",
+    "share",
+    "share by log order",
+    "longest in scope",
+    "longest of all",
+    "continues a word",
+    "is a word",
+)
+GUIDE_WEIGHTS = tuple(f"{scope}: {each}" for scope in GUIDE_SCOPES for each in GUIDE_FEATURES)
+"""A token has each feature in each scope."""
 
 
 class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):
@@ -58,6 +72,8 @@ class DecoderCalibration(Struct, frozen=True, forbid_unknown_fields=True):
     thresholds: Thresholds | None = None
     quorum: Probability | None = None
     """The share of the ranked fills that must start with a prefix for it to be shown."""
+    guide: dict[str, Annotated[float, Meta(ge=-100, le=100)]] = {}
+    """The weights of the project's n-grams, which only the causal beam search has."""
 
 
 class RevisionCalibration(Struct, frozen=True, forbid_unknown_fields=True):
@@ -83,6 +99,8 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
         for name, decoder in self.decoders.items():
             if unknown := decoder.weights.keys() - set(FEATURES[name]):
                 raise ValueError(f"the decoder {name!r} has no feature {min(unknown)!r}")
+            if unknown := decoder.guide.keys() - set(GUIDE_WEIGHTS):
+                raise ValueError(f"the guide has no feature {min(unknown)!r}")
             if name == "length search" and decoder.thresholds:
                 raise ValueError(f"the decoder {name!r} takes a quorum, and no thresholds")
 

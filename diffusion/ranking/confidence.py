@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, takewhile
 
 from diffusion.decoding.decoder import Hypothesis
-from diffusion.decoding.query import Query
+from diffusion.decoding.query import SURE_OF_LINES, Query
 from diffusion.models.calibration import DecoderCalibration, Thresholds
 from diffusion.ranking.ranker import Ranked
 from diffusion.text.words import agreed_prefix, words
@@ -34,11 +34,15 @@ def prefixes(query: Query, hypothesis: Hypothesis, text: str) -> Iterator[tuple[
         spelled = query.hole.new_text(tokens[:count]).decode(errors="ignore")
         if count == len(tokens) and spelled.startswith(text):
             # The last token reaches into the suffix.
-            yield text, total
+            prefix = text
         else:
             pairs = zip(words(query.place.tidy(spelled, whole=False)), words(text), strict=False)
             same = takewhile(lambda pair: pair[0] == pair[1], pairs)
-            yield "".join(word for word, _ in same), total
+            prefix = "".join(word for word, _ in same)
+        # Further lines come whole or not at all.
+        whole = spelled.rstrip(" \t").endswith("\n") and total >= math.log(SURE_OF_LINES)
+        if whole or "\n" not in prefix.strip() or not query.request.automatic:
+            yield prefix, total
 
 
 def worthiest(candidates: Sequence[tuple[str, float]], thresholds: Thresholds) -> str:

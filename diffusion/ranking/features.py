@@ -4,14 +4,18 @@ from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import accumulate
+from typing import NamedTuple
 
+from diffusion.decoding.beam_search import LENGTH_BONUS
 from diffusion.decoding.decoder import Hypothesis
 from diffusion.decoding.query import Query
 from diffusion.decoding.sampler import Denoiser
-from diffusion.ranking.scoring import SUFFIX_TOKENS, score_texts
+from diffusion.ranking.scoring import score_texts
 from diffusion.runtime.causal import CausalContext
 
 PROBE_MASKS = 5
+SCORED_PREFIX, FIRST_SUFFIX, WHOLE_SUFFIX = 256, 8, 36
+CLOSE_NATS = 6.0
 EXACT = ("fill likelihood", "suffix likelihood")
 """The features that only a causal model has."""
 
@@ -67,10 +71,39 @@ def _text_features(query: Query, fill: str) -> dict[str, float]:
 def _exact_likelihoods(
     query: Query, fills: Sequence[str], context: CausalContext
 ) -> list[dict[str, float]]:
-    """Return the log-likelihood of each fill, and that of the start of the suffix after it."""
+    """Return the log-likelihood of each fill, and that of the start of the suffix after it.
+
+    A first few tokens of the suffix rule most fills out. For the rest of it, those
+    get the worst that any other does.
+    """
+    alone = context.prefix_alone(SCORED_PREFIX)
+    first = _likelihoods(query, fills, alone, FIRST_SUFFIX)
+    merits = [sum(pair) + LENGTH_BONUS * count for *pair, count in first]
+    close = [n for n, merit in enumerate(merits) if merit > max(merits) - CLOSE_NATS]
+    rest = dict.fromkeys(close, 0.0)
+    if len(close) > 1:
+        whole = _likelihoods(query, [fills[n] for n in close], alone, WHOLE_SUFFIX)
+        rest = {n: each.suffix - first[n].suffix for n, each in zip(close, whole, strict=True)}
+    context.passes += alone.passes
+    return [
+        dict(zip(EXACT, (each.fill, each.suffix + rest.get(n, min(rest.values()))), strict=True))
+        for n, each in enumerate(first)
+    ]
+
+
+class _Likelihoods(NamedTuple):
+    fill: float
+    suffix: float
+    tokens: int
+    """The fill's."""
+
+
+def _likelihoods(
+    query: Query, fills: Sequence[str], context: CausalContext, suffix_tokens: int
+) -> list[_Likelihoods]:
     vocabulary, place = query.hole.vocabulary, query.place
     edge = vocabulary.spell(query.hole.left_edge).decode()
-    start = vocabulary.encode(place.suffix[: 8 * SUFFIX_TOKENS])[:SUFFIX_TOKENS]
+    start = vocabulary.encode(place.suffix[: 8 * suffix_tokens])[:suffix_tokens]
     suffix = vocabulary.spell(start).decode(errors="ignore")
     sequences = [vocabulary.encode(edge + fill + suffix) for fill in fills]
     found = []
@@ -79,7 +112,7 @@ def _exact_likelihoods(
     ):
         ends = list(accumulate(len(vocabulary.pieces[id_]) for id_ in tokens))
         count = bisect_right(ends, len((edge + fill).encode()))
-        found.append(dict(zip(EXACT, (sum(scores[:count]), sum(scores[count:])), strict=True)))
+        found.append(_Likelihoods(sum(scores[:count]), sum(scores[count:]), count))
     return found
 
 

@@ -1,7 +1,7 @@
 """Predicting masks with a converted causal model, which reads the code below the cursor first.
 
-[suffix] [separator] [prefix] [decoded tokens] | [masks] [pinned tokens]
-          causal, cached, not adapted          | bidirectional, adapted
+[passages] [suffix] [separator] [prefix] [decoded tokens] [draft] | [masks] [pinned tokens]
+                    causal, cached, not adapted                   | bidirectional, adapted
 """
 
 from collections import OrderedDict
@@ -24,7 +24,7 @@ PREFILL_TOKENS = 128
 """A context is prefilled in chunks, so that a cancelled request leaves its work to the next."""
 MOST_STALE_ROWS = 160
 """Every pass attends over a cache's rows, so a new request leaves behind more than these."""
-CACHES_KEPT, PREDICTIONS_KEPT = 2, 32
+CACHES_KEPT, PREDICTIONS_KEPT = 3, 32
 
 
 class _Run(NamedTuple):
@@ -113,10 +113,11 @@ class CausalContext:
         suffix: Sequence[int],
         placeholder: Slots = (),
         stop: Event | None = None,
+        passages: Sequence[int] = (),
     ) -> None:
         self._model, self._stop, self._predictions = model, stop, caches.predictions
-        self._before, self._after = model.suffix_first(prefix, suffix), list(suffix)
-        self._placeholder = list(placeholder)
+        self._before, self._after = [*passages, *model.suffix_first(prefix, suffix)], list(suffix)
+        self._caches, self._prefix, self._placeholder = caches, prefix, list(placeholder)
         self._cache, self.passes = caches.cache_for(self._before), 0
         # The last few tokens are left to the first pass, which computes them beside its masks.
         while (cached := len(self._cache.path(self._before))) < len(self._before) - BLOCK_MASKS * 4:
@@ -161,6 +162,10 @@ class CausalContext:
             rows = self._model.predict_next(self._cache.hidden[path[start - 1 :]])
             scores.append(rows[range(len(tokens)), list(tokens)].tolist())
         return scores
+
+    def prefix_alone(self, tokens: int) -> "CausalContext":
+        """Return a context that has not read the suffix, and so cannot just copy it."""
+        return CausalContext(self._model, self._caches, self._prefix[-tokens:], [], (), self._stop)
 
     def with_suffix(self, tokens: Sequence[int], count: int) -> list[int]:
         return [*tokens, *self._after[:count]]

@@ -27,10 +27,13 @@ class Runtime:
         suffix: Sequence[int],
         placeholder: Slots,
         stop: Event | None = None,
+        passages: Sequence[int] = (),
     ) -> Context:
         """Return a denoiser for canvases that stand between the prefix and the suffix."""
         if self.model.conventions.causal:
-            return CausalContext(self.model, self._causal, prefix, suffix, placeholder, stop)
+            return CausalContext(
+                self.model, self._causal, prefix, suffix, placeholder, stop, passages
+            )
         if self.model.frozen:
             return FrozenContext(self.model, prefix, suffix, placeholder, stop, self.graphs)
         return ExactContext(self.model, prefix, suffix, placeholder, stop)

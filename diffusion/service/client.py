@@ -14,7 +14,7 @@ import msgspec
 import psutil
 from aiohttp.http_exceptions import LineTooLong
 
-from diffusion.api import PROTOCOL, Status, Task, Value
+from diffusion.api import PROTOCOL, Request, Status, Task, Value
 from diffusion.errors import MezzoError
 from diffusion.events import Event, Listener, Update, follow
 from diffusion.service import registry, watchdog
@@ -44,6 +44,7 @@ class Client:
     _answering: set[asyncio.Future[None]] = field(default_factory=set, init=False, compare=False)
     _closed: bool = field(default=False, init=False, compare=False)
     _compatible: bool = field(default=False, init=False, compare=False)
+    _reads_excerpts: bool = field(default=False, init=False, compare=False)
 
     @classmethod
     def local(cls, record: registry.Record) -> "Client":
@@ -59,7 +60,9 @@ class Client:
 
         async def ask() -> Value:
             events, last = _event_decoder(task.answered_by), None
-            body = msgspec.json.encode(task)
+            unused = isinstance(task, Request) and not (self.record or self._reads_excerpts)
+            sent = msgspec.structs.replace(task, passages=(), matches=()) if unused else task
+            body = msgspec.json.encode(sent)
             async with self._call("POST", f"{task.name}/events", body) as response:
                 # A connection is used again only if its response was read to the end.
                 async for line in response.content:
@@ -123,8 +126,9 @@ class Client:
                     f"the engine at {self.url} is {age} Mezzo, with another protocol; "
                     f"upgrade Mezzo {where}, and restart it"
                 )
-            self._compatible = True
-            return msgspec.json.decode(body, type=Status)
+            status = msgspec.json.decode(body, type=Status)
+            self._compatible, self._reads_excerpts = True, status.reads_excerpts
+            return status
 
     async def _watched(
         self, work: Coroutine[Any, Any, Value], pause: float = PROBE_SECONDS

@@ -11,7 +11,11 @@ from aiohttp import web
 
 from diffusion.api import WINDOW_CHARACTERS, Request
 from diffusion.errors import MezzoError
+from diffusion.project.files import Entry
+from diffusion.project.lookup import informed
 from diffusion.service.scheduler import Scheduler
+
+MOST_CHUNKS = 64
 
 # Zed and Continue send no `suffix`: they spell both sides into the prompt, in a model's template.
 TEMPLATES = [
@@ -29,11 +33,17 @@ class Options(msgspec.Struct, kw_only=True):
     seed: int | None = None
 
 
+class Chunk(msgspec.Struct):
+    text: str
+    filename: str = "input_extra"
+
+
 class Infill(Options, kw_only=True):
     input_prefix: str
     input_suffix: str
     prompt: str = ""
     n_predict: int = -1
+    input_extra: list[Chunk] | None = None
 
 
 class Completion(Options, kw_only=True):
@@ -56,7 +66,8 @@ def add_routes(router: web.UrlDispatcher, scheduler: Scheduler) -> None:
         body = msgspec.json.decode(await request.read(), type=Infill)
         limit = None if body.n_predict < 0 else body.n_predict
         prefix = body.input_prefix + body.prompt
-        [best, *_], read = await _answer(scheduler, body, prefix, body.input_suffix, limit)
+        chunks = (body.input_extra or [])[-MOST_CHUNKS:]
+        [best, *_], read = await _answer(scheduler, body, prefix, body.input_suffix, limit, chunks)
         result = {
             "content": best.text,
             "model": scheduler.spec.model,
@@ -106,7 +117,12 @@ def add_routes(router: web.UrlDispatcher, scheduler: Scheduler) -> None:
 
 
 async def _answer(
-    scheduler: Scheduler, options: Options, prefix: str, suffix: str, limit: int | None
+    scheduler: Scheduler,
+    options: Options,
+    prefix: str,
+    suffix: str,
+    limit: int | None,
+    chunks: Sequence[Chunk] = (),
 ) -> tuple[Sequence[Answer], int]:
     """Return the fills, best first, cut as the options ask, and the count of tokens read."""
     if limit == 0:
@@ -118,6 +134,9 @@ async def _answer(
         temperature=options.temperature or 0.0,
         seed=(options.seed or 0) % 2**63,
     )
+    if chunks:
+        others = [Entry.of(each.filename[-200:], each.text[:WINDOW_CHARACTERS]) for each in chunks]
+        request = informed(request, others, "", prefix, suffix)
     reply = await scheduler.answer(request)
     vocabulary = (await scheduler.ready()).model.vocabulary
     stops = [options.stop] if isinstance(options.stop, str) else options.stop or []

@@ -81,6 +81,7 @@ class Scheduler:
             running=self._running,
             requests=self._requests,
             steps=self._steps,
+            reads_excerpts=bool(self._engine and self._engine.model.conventions.causal),
         )
 
     async def answer(self, task: Task[Value]) -> Value:

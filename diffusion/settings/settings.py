@@ -36,6 +36,7 @@ class Stated(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=
     enabled: bool = True
     effort: Effort = "medium"
     manual_only: bool = False
+    use_project: bool = True
     languages: dict[str, bool] = {}
     exclude: tuple[str, ...] = ()
 
@@ -115,7 +116,9 @@ def _allows(languages: Mapping[str, bool], language: str) -> bool:
     return languages.get(language, languages.get("*", True))
 
 
-PROJECT_SETTINGS = frozenset({"enabled", "effort", "manualOnly", "languages", "exclude"})
+PROJECT_SETTINGS = frozenset(
+    {"enabled", "effort", "manualOnly", "useProject", "languages", "exclude"}
+)
 """The only ones taken from a source that a repository's own files may feed."""
 LAUNCH_SETTINGS = PROJECT_SETTINGS | {
     "model",
@@ -127,7 +130,9 @@ LAUNCH_SETTINGS = PROJECT_SETTINGS | {
 }
 """Those taken from the editor's launch options. What could leak code is left to the user's file."""
 NAMES = frozenset(field.encode_name for field in msgspec.structs.fields(Stated))
-PROTECTIONS = frozenset({"enabled", "manualOnly", "languages", "exclude", "secretFiles"})
+PROTECTIONS = frozenset(
+    {"enabled", "manualOnly", "useProject", "languages", "exclude", "secretFiles"}
+)
 REMOTE_SETTINGS = frozenset({"remote", "remoteKey", "remoteCertificate"})
 
 
@@ -219,7 +224,7 @@ def _overlay(name: str, old: Any, new: Any, shared: bool) -> Any:
     if name == "languages":
         # What was off stays off unless it is named, and `"*" = false` covers what was on.
         return {each: on for each, on in old.items() if not on or _allows(new, "*")} | new
-    if name == "enabled" and shared:
+    if name in ("enabled", "useProject") and shared:
         return old and new
     if name == "manualOnly" and shared:
         return old or new

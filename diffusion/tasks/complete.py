@@ -6,6 +6,7 @@ from threading import Event
 
 from diffusion.api import Reply, Request
 from diffusion.decoding.decoder import Decoder
+from diffusion.decoding.guide import sources
 from diffusion.decoding.sampler import Policy
 from diffusion.decoding.token_healing import HealingCanvas
 from diffusion.errors import MezzoError
@@ -40,10 +41,12 @@ def complete(
     ranked = rank(pipeline.with_features(hypotheses, in_time), pipeline.calibration.weights)
     prefix = confident_prefix(query, ranked, pipeline.calibration)
     fills = [Fill(each.text, share, each.truncated) for each, share in ranked]
+    offer = Offer.of(request, query.editor_place, fills, prefix)
     return Reply(
         model=runtime.model.name,
-        **Offer.of(request, query.editor_place, fills, prefix)._asdict(),
-        context_tokens=len(hole.prefix) + len(hole.suffix),
+        **offer._asdict(),
+        sources=sources(query, offer.fill) if runtime.model.conventions.causal else [],
+        context_tokens=len(query.passages) + len(hole.prefix) + len(hole.suffix),
         passes=pipeline.context.passes,
         seconds=round(time.monotonic() - started, 3),
     )

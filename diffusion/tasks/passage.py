@@ -10,6 +10,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
+from torch import Tensor
+
 from diffusion.errors import MezzoError
 from diffusion.runtime.runtime import Context
 from diffusion.runtime.slots import Slots
@@ -111,7 +113,11 @@ class Passage:
 
     def masked_doubts(self, context: Context, span: range, words: Sequence[range]) -> Scores:
         """Mask these words at once, and return the nats by which each loses to the model's own."""
-        rows, sizes = context([self.slots(span, words)]), list(map(len, words))
+        return self.gaps(context([self.slots(span, words)]), words)
+
+    def gaps(self, rows: Tensor, words: Sequence[range]) -> Scores:
+        """`rows` has a prediction for each token of the words."""
+        sizes = list(map(len, words))
         written = rows[range(len(rows)), [self.ids[index] for word in words for index in word]]
         gaps = (rows.amax(dim=-1) - written).split(sizes)
         # Among words that it would write itself, the less sure come first.

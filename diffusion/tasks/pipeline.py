@@ -46,4 +46,6 @@ class Pipeline:
             ):
                 return line
         hole = self.query.hole
-        return runtime.prefill(hole.prefix, hole.suffix, self.decoder.placeholder, stop)
+        return runtime.prefill(
+            hole.prefix, hole.suffix, self.decoder.placeholder, stop, self.query.passages
+        )

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy
+
 from diffusion.ranking.scoring import score_tokens
 from diffusion.tasks.job import Job, Outcome, Work, within
-from diffusion.tasks.passage import Passage
+from diffusion.tasks.passage import AFTER, BEFORE, Passage
 from diffusion.tasks.repair_guards import Swap, is_habit
-from diffusion.tasks.repair_proposals import Hints, model_proposals, parser_hints
+from diffusion.tasks.repair_proposals import Hints, causal_proposals, model_proposals, parser_hints
 
 SUSPECTS = {"low": 4, "medium": 6, "high": 8}
 """How many words in each part are looked into."""
@@ -18,6 +20,8 @@ DELETION_COST = 6.0
 """Shorter text is always likelier."""
 SYNTAX_GAIN = 6.0
 """For a change that removes a syntax error."""
+LEAST_FROM_THE_LEFT = 0.02
+"""A causal model proposes without the right side, so even an unlikely proposal is scored."""
 
 Made = Mapping[range, Sequence[int]]
 
@@ -136,24 +140,42 @@ class _Reading:
         denoise = self._context.within(start, start + len(window), self._job.stop)
         left, right = passage.ids[window.start : word.start], passage.ids[word.stop : window.stop]
         written = passage.ids[word.start : word.stop]
-        if (
-            not hints
-            and passage.masked_doubts(denoise, window, [word])[word] < self._calibration.suspect_gap
-        ):
+        causal = self._job.model.conventions.causal
+        if causal:
+            rows = denoise.review(range(len(left), len(left) + len(written)))
+        else:
+            rows = denoise([passage.slots(window, [word])])
+        if not hints and passage.gaps(rows, [word])[word] < self._calibration.suspect_gap:
             return []
 
-        proposals = model_proposals(self._job, denoise, left, written, right)
-        safe = yield from self._safe(word, proposals + [(each, -math.inf) for each in hints])
+        if causal:
+            nearby = passage.spelled(self._part.start - BEFORE, self._part.stop + AFTER)
+            proposals = causal_proposals(
+                self._job, rows[0], written, nearby.decode(errors="ignore")
+            )
+        else:
+            proposals = model_proposals(self._job, denoise, left, written, right)
+        proposals += [(each, -math.inf) for each in hints]
+        least = math.log(LEAST_FROM_THE_LEFT) if causal else self._least_log_probability
+        safe = yield from self._safe(word, proposals, least)
         if not (chosen := sorted(safe, key=lambda each: -safe[each].bonus)[:PROPOSALS]):
             return []
         before, *after = score_tokens(denoise, [[*left, *x, *right] for x in [written, *chosen]])
+        gains = [score - before + safe[x].bonus for x, score in zip(chosen, after, strict=True)]
+        likelihoods = [safe[each].log_probability for each in chosen]
+        if causal:
+            # Now that both sides have been weighed, each has its share of all that were scored.
+            total = numpy.logaddexp.reduce([0.0, *gains])
+            pairs = zip(chosen, gains, strict=True)
+            likelihoods = [0.0 if safe[each].bonus > 0 else gain - total for each, gain in pairs]
         return [
-            Change(word, list(each), score - before + safe[each].bonus, safe[each].log_probability)
-            for each, score in zip(chosen, after, strict=True)
+            Change(word, list(each), gain, likelihood)
+            for each, gain, likelihood in zip(chosen, gains, likelihoods, strict=True)
+            if likelihood >= self._least_log_probability
         ]
 
     def _safe(
-        self, word: range, proposals: Sequence[tuple[list[int], float]]
+        self, word: range, proposals: Sequence[tuple[list[int], float]], least: float
     ) -> Work[dict[tuple[int, ...], _Terms]]:
         """Keep the proposals that are safe to make. The likeliest come first."""
         passage, count = self._passage, self._job.syntax.errors
@@ -161,7 +183,7 @@ class _Reading:
         safe: dict[tuple[int, ...], _Terms] = {}
         for tokens, log_probability in proposals:
             swap = Swap(passage, self._part, word, tokens)
-            hopeless = log_probability < self._least_log_probability and (swap.lost or not errors)
+            hopeless = log_probability < least and (swap.lost or not errors)
             if hopeless or swap.is_rash:
                 continue
             # A parse of the whole selection can take as long as a pass.
@@ -173,9 +195,7 @@ class _Reading:
             # A parser stumbles on macros and on new syntax, so it may not argue a word away.
             if parses and not swap.lost:
                 safe[tuple(tokens)] = _Terms(SYNTAX_GAIN, 0.0)
-            elif log_probability >= self._least_log_probability and (
-                parses or not swap.drops_a_word
-            ):
+            elif log_probability >= least and (parses or not swap.drops_a_word):
                 bonus = 0.0 if tokens else -DELETION_COST
                 safe.setdefault(tuple(tokens), _Terms(bonus, log_probability))
         return safe

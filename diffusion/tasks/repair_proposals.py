@@ -2,7 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from itertools import islice
+
+import torch
+from torch import Tensor
 
 from diffusion.decoding.sampler import Canvas, Denoiser, Policy, unmask
 from diffusion.tasks.job import Job, Work
@@ -12,6 +16,9 @@ SIGNS = "()[]}:,"
 MOST_TRIALS, MOST_PARSED = 700, 3_000_000
 """Each sign that is tried takes a parse of the selection. These bound their count and their
 characters in all."""
+FIRST_TOKENS = 5
+DELETION, INSERTION = -1.5, -1.0
+"""Rough log-probabilities, which only decide what is worth an exact score."""
 
 Hints = Mapping[range, list[list[int]]]
 
@@ -59,6 +66,35 @@ def model_proposals(
         (log_probability, [token])
         for token, log_probability in canvases[0].commits[0].runners_up[:2]
     ]
+    return _sensible(job, written, found)
+
+
+def causal_proposals(
+    job: Job, row: Tensor, written: list[int], nearby: str
+) -> list[tuple[list[int], float]]:
+    """Do the same from one causal prediction, with no pass. `nearby` has the names to try."""
+    vocabulary = job.model.vocabulary
+    old = vocabulary.spell(written).decode(errors="ignore")
+    space, names = old.removesuffix(old.lstrip()), sorted(set(re.findall(r"[^\W\d]\w*", nearby)))
+    found: list[tuple[float, list[int]]] = [(DELETION, [])]
+    values, ids = row.where(vocabulary.writable.to(row.device), -torch.inf).topk(FIRST_TOKENS)
+    for log_probability, token in zip(values.tolist(), ids.tolist(), strict=True):
+        piece = vocabulary.pieces[token].decode(errors="ignore")
+        whole = [
+            vocabulary.encode(space + name) for name in names if name.startswith(piece.strip())
+        ]
+        found += [(log_probability, each) for each in whole if each[0] == token and each[1:]]
+        found += [(log_probability, [token]), (log_probability + INSERTION, [token, *written])]
+    typos = get_close_matches(old.strip(), names, cutoff=0.75)
+    found += [(0.0, vocabulary.encode(space + name)) for name in typos]
+    return _sensible(job, written, found)
+
+
+def _sensible(
+    job: Job, written: list[int], found: list[tuple[float, list[int]]]
+) -> list[tuple[list[int], float]]:
+    """Leave out what only changes the spacing, joins or parts lines, or starts a comment."""
+    vocabulary = job.model.vocabulary
     old = b"".join(vocabulary.spell(written).split())
     return [
         (tokens, log_probability)

@@ -23,6 +23,7 @@ folder = Path(sys.argv[1])
 class ScriptedEngine:
     model = SimpleNamespace(
         hardware=SimpleNamespace(device="cpu", precision="none", notes=list),
+        conventions=SimpleNamespace(causal=True),
         vocabulary=SimpleNamespace(encode=str.encode, spell=bytes),
     )
 

@@ -16,7 +16,10 @@ worker.RUNNING_LOOKS = 30
 
 
 class StallingEngine:
-    model = SimpleNamespace(hardware=SimpleNamespace(device="cpu", precision="none", notes=list))
+    model = SimpleNamespace(
+        hardware=SimpleNamespace(device="cpu", precision="none", notes=list),
+        conventions=SimpleNamespace(causal=False),
+    )
 
     def warm_up(self):
         pass

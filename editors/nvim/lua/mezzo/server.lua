@@ -85,7 +85,8 @@ local function start(command)
     name = "mezzo",
     cmd = vim.list_extend(vim.deepcopy(command), { "lsp" }),
     cmd_cwd = vim.uv.os_homedir(),
-    root_dir = vim.fs.root(0, ".git") or vim.fn.getcwd(),
+    -- The server indexes its root, so a folder that merely is the working one must not be it.
+    root_dir = vim.fs.root(0, ".git"),
     capabilities = {
       textDocument = { inlineCompletion = { dynamicRegistration = false } },
       experimental = { mezzoStatus = true },

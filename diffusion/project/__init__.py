@@ -1,0 +1,1 @@
+"""The project around a file: which files it has, and what in them bears on a cursor. No torch."""

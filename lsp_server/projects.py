@@ -1,0 +1,174 @@
+"""The project indexes of the open documents, and what they add to a request."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from lsprotocol import types
+from msgspec import structs
+
+from diffusion.api import Excerpt, Request
+from diffusion.errors import MezzoError
+from diffusion.project.files import Entry, is_handwritten, kind_of
+from diffusion.project.index import ProjectIndex
+from diffusion.project.listing import project_of
+from diffusion.project.lookup import OWN_CHARACTERS, Neighbourhood
+from diffusion.settings.settings import Settings
+from lsp_server.documents import Document, Documents, path_of
+from lsp_server.editor import Editor
+from lsp_server.guard import Guard
+
+STABLE_LINES = 8
+"""New passages cost a prefill, so they stay while the cursor is within so many lines."""
+INDEXES_KEPT = 6
+LEAST_PAUSE, PAUSE_FACTOR = 3.0, 30
+"""A request starts a new scan after so many seconds, or so many times what the last one took."""
+
+
+@dataclass
+class _Project:
+    index: ProjectIndex
+    scanning: "asyncio.Task[None] | None" = None
+    scans: int = 0
+    due: float = 0.0
+
+
+@dataclass
+class _Place:
+    document: Document
+    line: int
+    state: object
+    """All that its neighbourhood was made from, bar the document."""
+    neighbourhood: Neighbourhood
+    passages: list[Excerpt]
+    complete: bool
+    """Whether the project had been scanned when the passages were chosen."""
+
+
+class Projects:
+    """Nothing here waits for a scan, and only opening a document or a request starts one."""
+
+    def __init__(self, documents: Documents, editor: Editor, guard: Guard) -> None:
+        self._documents, self._editor, self._guard = documents, editor, guard
+        self._projects: dict[tuple[Path, str], _Project] = {}
+        self._roots = WeakKeyDictionary[Document, Path | None]()
+        self._buffers = WeakKeyDictionary[Document, tuple[int | None, Entry | None]]()
+        self._touched = WeakKeyDictionary[Document, float]()
+        self._place: _Place | None = None
+
+    @property
+    def indexing(self) -> bool:
+        return any(not each.scans for each in self._projects.values())
+
+    def forget(self) -> None:
+        """New settings may protect any file."""
+        self._projects.clear()
+        self._roots.clear()
+        self._place = None
+
+    def touch(self, document: Document | None) -> None:
+        if document:
+            self._touched[document] = time.monotonic()
+
+    def prepare(self, document: Document, settings: Settings) -> _Project | None:
+        """Return a document's project, and have it scanned if that is due."""
+        if not settings.use_project or not (root := self._root(document)):
+            return None
+        path = Path(path_of(document.uri))
+        key = root, kind_of(path.name)
+        project = self._projects.pop(key, None) or _Project(ProjectIndex(*key))
+        self._projects = dict([*self._projects.items(), (key, project)][-INDEXES_KEPT:])
+        if not project.scanning and time.monotonic() >= project.due:
+            project.scanning = asyncio.create_task(self._scan(project, path, settings))
+        return project
+
+    def inform(
+        self, request: Request, document: Document, line: int, settings: Settings
+    ) -> Request:
+        project = self.prepare(document, settings)
+        place = self._place_at(document, line, project, settings)
+        passages, matches = place.passages, place.neighbourhood.matches(request.prefix)
+        if project:
+            names = {each.file for each in passages + matches} - {self._name(document)}
+            if stale := {name for name in names if not project.index.is_current(name)}:
+                project.due = 0
+                self.prepare(document, settings)
+                passages = [each for each in passages if each.file not in stale]
+                matches = [each for each in matches if each.file not in stale]
+        return structs.replace(request, passages=tuple(passages), matches=tuple(matches))
+
+    async def _scan(self, project: _Project, near: Path, settings: Settings) -> None:
+        started, loop = time.monotonic(), asyncio.get_running_loop()
+        async with AsyncExitStack() as stack:
+            title = f"Indexing {project.index.root.name}"
+            bar = None if project.scans else self._editor.progress(title)
+            show = await stack.enter_async_context(bar) if bar else lambda _: None
+            try:
+                await asyncio.to_thread(
+                    project.index.scan, near, settings, lambda n: loop.call_soon_threadsafe(show, n)
+                )
+            except (MezzoError, OSError) as error:
+                if not project.scans:
+                    self._editor.tell(f"suggestions use only the current file: {error}")
+            finally:
+                now = time.monotonic()
+                project.due = now + max(LEAST_PAUSE, PAUSE_FACTOR * (now - started))
+                project.scanning, project.scans = None, project.scans + 1
+
+    def _place_at(
+        self, document: Document, line: int, project: _Project | None, settings: Settings
+    ) -> _Place:
+        others = list(self._others(document)) if project else []
+        entries = project.index.entries if project else {}
+        state = project and project.index.changes, [(each.uri, each.version) for each in others]
+        old = self._place
+        if old and (old.document is not document or abs(line - old.line) > STABLE_LINES):
+            old = None
+        if old and old.state == state:
+            return old
+        recent = {name: each for each in others if (name := self._name(each)) in entries}
+        unsaved = {name: self._entry(each, settings) for name, each in recent.items()}
+        files = [entry for entry in (entries | unsaved).values() if entry]
+        start, end = types.Position(line, 0), types.Position(line + 1, 0)
+        above, below = document.before(start, OWN_CHARACTERS), document.after(end, OWN_CHARACTERS)
+        neighbourhood = Neighbourhood(files, self._name(document), above, below, list(recent))
+        complete = not project or project.scans > 0
+        if old and old.complete and all(map(neighbourhood.has, old.passages)):
+            self._place = _Place(document, old.line, state, neighbourhood, old.passages, True)
+        else:
+            passages = neighbourhood.passages()
+            self._place = _Place(document, line, state, neighbourhood, passages, complete)
+        return self._place
+
+    def _others(self, document: Document) -> Iterator[Document]:
+        """Yield the other open documents of a document's project, the latest edited first."""
+        root = self._root(document)
+        for each in sorted(self._documents.all(), key=lambda d: -self._touched.get(d, 0)):
+            if each is not document and self._root(each) == root:
+                yield each
+
+    def _entry(self, document: Document, settings: Settings) -> Entry | None:
+        if self._guard.reason_off(document, settings):
+            return None
+        version, entry = self._buffers.get(document, (-1, None))
+        if version != document.version:
+            text = document.text
+            entry = Entry.of(self._name(document), text) if is_handwritten(text) else None
+            self._buffers[document] = document.version, entry
+        return entry
+
+    def _root(self, document: Document) -> Path | None:
+        if document not in self._roots:
+            workspaces = list(map(Path, self._documents.roots()))
+            on_disk = document.uri.startswith("file:")
+            path = Path(path_of(document.uri))
+            self._roots[document] = project_of(path, workspaces) if on_disk else None
+        return self._roots[document]
+
+    def _name(self, document: Document) -> str:
+        path, root = Path(path_of(document.uri)), self._root(document)
+        return path.relative_to(root).as_posix() if root else path.name
