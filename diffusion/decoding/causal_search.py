@@ -74,6 +74,11 @@ class CausalBeamSearch(BlockBeamSearch):
         unsure = self._single or query.original
         unsure = unsure and not (query.one_line or query.request.automatic)
         self._predicts_end = bool(query.place.line_end or unsure)
+        self._only_confirmed = query.request.automatic and not self._predicts_end
+        if self._only_confirmed:
+            # The decision to show needs exact probabilities, and a draft costs no more rows than
+            # a commit. The fill is then the same whatever was cached, too.
+            policy = replace(policy, entropy_bound=-math.inf)
         self._lay_out(self.canvases)
         return super().run(self._denoise, policy)
 
@@ -152,7 +157,7 @@ class CausalBeamSearch(BlockBeamSearch):
         """
         leader = max(beams, key=lambda each: (len(each.tokens), each.log_likelihood), default=None)
         for beam in () if self._predicts_end else beams:
-            if beam is not leader or self._context.has_read(beam.tokens):
+            if beam is not leader or (self._only_confirmed and self._context.has_read(beam.tokens)):
                 beam.extend(masks=1)
                 continue
             draft = self._guide.draft(*self._cursor(beam.tokens))
