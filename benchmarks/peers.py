@@ -14,7 +14,7 @@ from diffusion.models.hardware import Hardware
 from diffusion.models.vocabulary import window
 
 CONTEXT, WRITTEN = 512, 10
-USUAL = "usual sampler, told the length"
+USUAL = "usual sampler on large, told the length"
 LLAMA_NEW = f"llama.cpp, reads {CONTEXT} tokens and writes {WRITTEN}"
 LLAMA_CACHED = f"llama.cpp, writes {WRITTEN} from its cache"
 

@@ -44,7 +44,8 @@ def main() -> None:
 
     import peers
 
-    peers.usual_sampler(timed, model, holes[: arguments.peer_sample])
+    checkpoint.download(checkpoint.resolve("large"))
+    peers.usual_sampler(timed, checkpoint.resolve("large"), holes[: arguments.peer_sample])
     if arguments.llama:
         peers.llama(timed, arguments.llama, arguments.peer_sample)
     timed.print()

@@ -32,7 +32,12 @@ def private_folder(**settings: str) -> Iterator[Path]:
 
 
 def wait_for_model(editor: harness.Editor) -> None:
-    harness.wait_until(lambda: "end" in [value["kind"] for value in editor.progress])
+    def loaded() -> bool:
+        begun = [value["message"] for value in editor.progress if value["kind"] == "begin"]
+        ended = sum(value["kind"] == "end" for value in editor.progress)
+        return any(each.startswith("Loading") for each in begun) and ended == len(begun)
+
+    harness.wait_until(loaded)
 
 
 class Stopwatch:

@@ -29,6 +29,9 @@ HUB_MODELS = {
     "HuggingFaceTB/SmolLM2-360M": HubModel(
         "smol", "causal", "f8027fd0eaeea54caa13c31d31b9fdc459c38b49", 726, 0.36, run=True
     ),
+    "HuggingFaceTB/SmolLM2-135M": HubModel(
+        "fast", "causal", "93efa2f097d58c2a74874c7e644dbc9b0cee75a2", 271, 0.135, run=True
+    ),
     "fredzzp/open-dcoder-0.5B": HubModel(
         "dcoder",
         "dcoder",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, cast
+from typing import NamedTuple, Protocol, cast
 
 import torch
 from torch import Tensor
@@ -51,6 +51,10 @@ class Network(Protocol):
     @property
     def logits(self) -> Callable[[Tensor], Tensor]:
         """Map transformed states [rows, width] to logits [rows, vocabulary]."""
+
+
+class AdaptableNetwork(Network, Protocol):
+    def encode(self, x: Tensor, attend: Attend, adapt: Adapt | None = None) -> Tensor: ...
 
 
 class Resizing(NamedTuple):
@@ -157,8 +161,7 @@ class Model:
             adapted = adapter(name, inputs[count:], outputs[count:])
             return torch.cat([outputs[:count], adapted]) if count else adapted
 
-        hidden: Tensor = cast(Any, self.network).encode(x, attend, adapt)
-        return hidden
+        return cast(AdaptableNetwork, self.network).encode(x, attend, adapt)
 
     def predict_next(self, hidden: Tensor) -> Tensor:
         """Return a causal model's own log-probabilities of the token after each row."""

@@ -20,7 +20,7 @@ from diffusion.models.vocabulary import Vocabulary
 from diffusion.runtime.prefix_cache import Block, PrefixCache
 from diffusion.runtime.slots import Draft, Slots
 
-PREFILL_TOKENS = 128
+PREFILL_TOKENS = 192
 """A context is prefilled in chunks, so that a cancelled request leaves its work to the next."""
 MOST_STALE_ROWS = 160
 """Every pass attends over a cache's rows, so a new request leaves behind more than these."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 
 from diffusion.models.model import Model
 from diffusion.runtime.attention import Rotation
@@ -146,13 +147,12 @@ class _TreeAttention:
         keys, cached = self._rotate(keys), len(self._cache)
         self.computed[0].append(keys)
         self.computed[1].append(values)
+        if cached:
+            keys = torch.cat([self._cache.keys[layer, :, :cached], keys], dim=1)
+            values = torch.cat([self._cache.values[layer, :, :cached], values], dim=1)
         # The query heads that share a key head are laid end to end, as more rows.
-        queries = self._rotate(queries * size**-0.5).reshape(len(keys), -1, size)
-        scores = queries @ keys.mT
-        if cached:
-            scores = torch.cat([queries @ self._cache.keys[layer, :, :cached].mT, scores], dim=-1)
-        weights = (scores.view(heads, rows, -1) + self._bias).softmax(dim=-1).view(scores.shape)
-        mixed = weights[..., cached:] @ values
-        if cached:
-            mixed = mixed.baddbmm(weights[..., :cached], self._cache.values[layer, :, :cached])
-        return mixed.view(heads, rows, size)
+        queries = self._rotate(queries).reshape(len(keys), -1, size)
+        if len(self._bias) < queries.shape[1]:
+            self._bias = self._bias.repeat(heads // len(keys), 1)
+        mixed = scaled_dot_product_attention(queries[None], keys[None], values[None], self._bias)
+        return mixed.reshape(heads, rows, size)
