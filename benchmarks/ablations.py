@@ -204,7 +204,7 @@ def most(partial) -> int:
 def without_suffix(engine: Engine, folder: Path, sample: int) -> None:
     tasks = humaneval.load(folder, "single-line", "report", sample, 0)
     calibration = engine.model.calibration
-    ungated = DecoderCalibration({}, Thresholds(1e-30, 0, 1e-30))
+    ungated = DecoderCalibration({}, Thresholds(0, 0, 1e-30))
     bare = structs.replace(calibration, decoders=dict.fromkeys(calibration.decoders, ungated))
     base = Engine(replace(engine.model, calibration=bare))
     # An automatic request decodes greedily, and at high effort reads what an explicit one does.

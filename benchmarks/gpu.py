@@ -1,11 +1,12 @@
 """Check a GPU's results against the CPU's, and time it beside two peers. Nothing is downloaded.
 
-    python benchmarks/gpu.py [--device cuda] [--shapes large 0.5B 7B] [--contexts 512 1024 2048]
+    python benchmarks/gpu.py [--device cuda] [--shapes smol large 0.5B 7B] [--contexts 512 1024 2048]
 
 The weights are random, so the canvases and the passes are fixed to those of real runs for a line of
 10 tokens. Every time includes the prefill. The usual sampler makes one full pass for each token and
 is told the length; a causal model writes left to right from its KV cache. Both run on transformers.
-On CUDA, the frozen context's passes replay graphs, which the last column counts.
+On CUDA, the frozen context's passes replay graphs, which the last column counts. The converted
+model has one cache, which is exact, and it uses no graphs.
 """
 
 import argparse
@@ -23,12 +24,13 @@ from tokenizers import ByteLevelBPETokenizer
 
 from diffusion.decoding.sampler import Canvas, Policy, unmask
 from diffusion.models.adapter_notes import Base
+from diffusion.models.block_adapter import BLOCK_MASKS, untrained
 from diffusion.models.calibration import BORROWED, read_calibration
 from diffusion.models.config import ModernBertConfig, Qwen2Config
 from diffusion.models.hardware import Hardware
 from diffusion.models.model import Conventions, Model
 from diffusion.models.modernbert import ModernBert
-from diffusion.models.qwen2 import Qwen2
+from diffusion.models.qwen2 import Qwen2, linear_shapes
 from diffusion.models.vocabulary import Vocabulary
 from diffusion.models.weights import Weights
 from diffusion.runtime.runtime import Runtime
@@ -51,8 +53,17 @@ def qwen(layers: int, width: int, mlp: int, heads: int, shared: int, size: int):
 LARGE = transformers.ModernBertConfig(
     num_hidden_layers=28, hidden_size=1024, intermediate_size=2624, num_attention_heads=16
 )
+SMOL = transformers.LlamaConfig(
+    num_hidden_layers=32,
+    hidden_size=960,
+    intermediate_size=2560,
+    num_attention_heads=15,
+    num_key_value_heads=5,
+    vocab_size=49152,
+)
 # Each shape's config, the lengths of its canvases, and its passes, in an automatic request.
 SHAPES = {
+    "smol": (SMOL, [LINE], 6),
     "large": (LARGE, [LINE + 6], 8),
     "0.5B": (qwen(24, 896, 4864, 14, 2, 151936), range(1, 13), 7),
     "7B": (qwen(28, 3584, 18944, 28, 4, 152064), [LINE], 10),
@@ -63,7 +74,7 @@ SHAPES = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES)[:3])
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES)[:4])
     parser.add_argument("--contexts", nargs="+", type=int, default=[512, 1024, 2048])
     arguments = parser.parse_args()
     hardware = Hardware.choose(arguments.device)
@@ -108,7 +119,7 @@ def build_peer(config, hardware: Hardware):
 
 
 def ours(config, peer, hardware: Hardware) -> Runtime:
-    shifted = isinstance(config, transformers.Qwen2Config)
+    shifted = not isinstance(config, transformers.ModernBertConfig)
     network, kind = (Qwen2, Qwen2Config) if shifted else (ModernBert, ModernBertConfig)
     fields = msgspec.convert(config.to_dict() | {"architectures": [type(peer).__name__]}, kind)
     tokenizer = ByteLevelBPETokenizer()
@@ -124,13 +135,23 @@ def ours(config, peer, hardware: Hardware) -> Runtime:
         calibration=read_calibration(BORROWED),
         frozen=True,
     )
+    if isinstance(config, transformers.LlamaConfig):
+        tensors = untrained(linear_shapes(fields), model.network.embeddings)
+        weights = Weights(peer.state_dict().__getitem__, hardware, tensors)
+        model = replace(
+            model,
+            conventions=replace(model.conventions, causal=True, block=BLOCK_MASKS),
+            end_predictor=weights.end_predictor(model.network.embeddings[0]),
+            block_adapter=weights.block_adapter(dict),
+        )
     return Runtime(model)
 
 
 def check(config, hardware: Hardware) -> None:
     """Compare packed canvases in three layers of the shape, which a CPU can hold in float32."""
     short = {**config.to_dict(), "num_hidden_layers": 3}
-    short["layer_types"] = (short["layer_types"] * 3)[:3]
+    if "layer_types" in short:
+        short["layer_types"] = (short["layer_types"] * 3)[:3]
     config, cpu = type(config).from_dict(short), Hardware.choose("cpu", "float32")
     peer = build_peer(config, cpu)
     canvases = [[None] * 3, [7, None, 8, None], [None] * 20]
@@ -139,14 +160,18 @@ def check(config, hardware: Hardware) -> None:
         each.prefill(range(10, 300), range(300, 400), [None] * 8)(canvases).cpu()
         for each in runtimes
     )
-    if hardware.device.type == "cuda" and not graph_count(runtimes[1]):
+    graphed = hardware.device.type == "cuda" and not runtimes[1].model.conventions.causal
+    if graphed and not graph_count(runtimes[1]):
         raise SystemExit("the pass used no CUDA graph")
+    exact, rough = (each[exact.isfinite()] for each in (exact, rough))
     error = (exact - rough).std() / exact.std()
     if not error < 0.05:
         raise SystemExit(f"{hardware.device} differs from the CPU by {error:.1%} of the spread")
 
 
 def fill(runtime: Runtime, prefix: list[int], suffix: list[int], lengths, passes: int) -> None:
+    # A causal model's cache would outlast the run, and leave the prefill out of its time.
+    runtime = Runtime(runtime.model) if runtime.model.conventions.causal else runtime
     context = runtime.prefill(prefix, suffix, [None] * 8)
     canvases = [Canvas([None] * length) for length in lengths]
     list(unmask(context, canvases, Policy(entropy_bound=-1, steps=passes)))
@@ -157,7 +182,7 @@ def usual_sampler(peer, prefix: list[int], suffix: list[int]) -> None:
     ids = torch.tensor([prefix + [MASK] * LINE + suffix], device=peer.device)
     size, hole = ids.shape[1], slice(len(prefix), len(prefix) + LINE)
     everything = torch.zeros(1, 1, size, size, dtype=peer.dtype, device=peer.device)
-    mask = everything if isinstance(peer.config, transformers.Qwen2Config) else None
+    mask = None if isinstance(peer.config, transformers.ModernBertConfig) else everything
     for _ in range(LINE):
         probabilities = peer(ids, attention_mask=mask).logits[0, hole].float().softmax(-1)
         entropies = torch.special.entr(probabilities).sum(-1).where(ids[0, hole] == MASK, torch.inf)

@@ -27,7 +27,7 @@ PULL = 2.0
 """How strongly the weights are drawn toward the current ones, as there are few examples."""
 LEAST_TRIALS = 10
 PROBABILITIES = (*(step / 20 for step in range(1, 20)), 0.97, 0.99)
-EASINGS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.08)
+WRONG_COSTS, READING_COSTS = (0, 0.5, 1, 2, 3, 5, 8), (0, 0.5, 0.75, 1, 1.25)
 GAINS = tuple(step / 2 for step in range(2, 25))
 
 Setting = TypeVar("Setting")
@@ -155,12 +155,7 @@ def _best(tallied: Sequence[tuple[Setting, Tally]], precision: float) -> Setting
 
 def _all_thresholds() -> list[Thresholds]:
     steps = [each for each in PROBABILITIES if each >= LEAST_SHOWN]
-    return [
-        Thresholds(highest, easing, lowest)
-        for highest, lowest in product(steps, steps)
-        if lowest <= highest
-        for easing in (EASINGS if lowest < highest else [0.0])
-    ]
+    return [Thresholds(*each) for each in product(WRONG_COSTS, READING_COSTS, steps)]
 
 
 def _replay(

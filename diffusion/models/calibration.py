@@ -10,6 +10,7 @@ from diffusion.errors import MezzoError
 from diffusion.files import write_atomically
 
 Probability = Annotated[float, Meta(gt=0, le=1)]
+Cost = Annotated[float, Meta(ge=0, le=100)]
 SUFFIX = ".calibration.json"
 BORROWED = Path(__file__).with_name("adapters") / f"ModernBERT-large{SUFFIX}"
 BORROWED_CAUSAL = BORROWED.with_name(f"SmolLM2-360M{SUFFIX}")
@@ -57,13 +58,14 @@ GUIDE_WEIGHTS = tuple(f"{scope}: {each}" for scope in GUIDE_SCOPES for each in G
 
 
 class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):
-    """How likely a prefix must be to be shown. A longer one saves more, so it needs less."""
+    """What ghost text has to be worth. The costs are in Tabs that each save one keystroke."""
 
-    highest: Probability
-    """For the shortest prefix."""
-    easing: Annotated[float, Meta(ge=0, le=1)]
-    """Taken off for each further character."""
+    wrong: Cost
+    """Of showing a prefix that turns out wrong."""
+    reading: Cost
+    """Of showing any."""
     lowest: Probability
+    """Nothing less likely is shown, so decoding stops there."""
 
 
 class DecoderCalibration(Struct, frozen=True, forbid_unknown_fields=True):

@@ -10,8 +10,8 @@ from diffusion.models.calibration import DecoderCalibration, Thresholds
 from diffusion.ranking.ranker import Ranked
 from diffusion.text.words import agreed_prefix, words
 
-SHORTEST = 3
-"""Fewer characters are not worth a Tab."""
+SAVING_POWER = 1 / 3
+"""Further characters count for less and less: if they are right, the next offer will have them."""
 
 
 def confident_prefix(
@@ -46,16 +46,12 @@ def prefixes(query: Query, hypothesis: Hypothesis, text: str) -> Iterator[tuple[
 
 
 def worthiest(candidates: Sequence[tuple[str, float]], thresholds: Thresholds) -> str:
-    """Choose among the prefixes that are likely enough for their length."""
+    """Choose the prefix whose expected saving most exceeds its costs, if any does."""
     found = [(0.0, "")]
     for prefix, log_probability in candidates:
-        if log_probability < math.log(thresholds.lowest):
+        if (probability := math.exp(log_probability)) < thresholds.lowest:
             break
-        extra = len(prefix.strip()) - SHORTEST
-        if (
-            extra >= 0
-            and math.exp(log_probability) >= thresholds.highest - thresholds.easing * extra
-        ):
-            # A doubtful sign at the end would risk the whole prefix for one character more.
-            found.append((math.exp(log_probability / 2) * len(prefix.rstrip()), prefix.rstrip()))
-    return max(found)[1]
+        if (saved := len(prefix.strip()) - 1) > 1:
+            cost = (1 - probability) * thresholds.wrong + thresholds.reading
+            found.append((probability * saved**SAVING_POWER - cost, prefix.rstrip()))
+    return max(found, key=lambda pair: pair[0])[1]

@@ -81,7 +81,7 @@ def test_it_writes_beside_the_adapter_once_and_reads_nothing_protected(calibrate
     assert result.status == 0 and "20 shown, 100% of them right" in result.output
     assert "part2.py" in result.seen and "part1.py" not in result.seen
     new, old = loaded(tiny_folder, own), read_calibration(BORROWED)
-    assert new.decoders["beam search"].thresholds.highest == 0.35
+    assert new.decoders["beam search"].thresholds.lowest == 0.35
     assert (new.revision, new.decoders["dreamon"]) == (old.revision, old.decoders["dreamon"])
     written = own.with_suffix(SUFFIX).stat()
     assert "nothing was written" in calibrate("--adapter", own).output

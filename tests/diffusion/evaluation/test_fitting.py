@@ -12,7 +12,7 @@ from diffusion.evaluation.recording import GhostText, PossibleChange, Ranking, R
 from diffusion.evaluation.validation import Split, Verdict, refit_decoder, refit_repair, split
 from diffusion.models.calibration import DecoderCalibration, RevisionCalibration, Thresholds
 
-STRICT = DecoderCalibration({"support": 1.0}, Thresholds(0.9, 0.0, 0.9))
+STRICT = DecoderCalibration({"support": 1.0}, Thresholds(0, 0, 0.9))
 REVISION = RevisionCalibration(2.5, 3.0, 0.9, 0.4, 2.0)
 NO_RANKINGS = Split([], [])
 
@@ -49,11 +49,11 @@ def repairs(correct=None, broken=None):
 def test_thresholds_go_as_low_as_the_precision_allows(precision, lowest, tally):
     records = [ghost_text(0.62, True)] * 12 + [ghost_text(0.42, n < 2) for n in range(6)]
     fitted = fitting.fit_display([*records, ghost_text(0.2, False)], STRICT, precision)
-    assert fitted.thresholds == Thresholds(lowest, 0, lowest)
+    assert fitted.thresholds == Thresholds(0, 0, lowest)
     assert fitting.tally_display(records, fitted) == tally
 
 
-def test_easing_lets_long_text_through_where_short_text_is_wrong():
+def test_a_cost_lets_long_text_through_where_short_text_is_wrong():
     records = [ghost_text(0.52, True, "a" * 20), ghost_text(0.72, False)] * 10
     assert fitting.tally_display(records, fitting.fit_display(records, STRICT, 0.8)) == (
         200,

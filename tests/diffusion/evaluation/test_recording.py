@@ -39,7 +39,7 @@ def engine_with(model, **changes):
 @pytest.mark.parametrize(
     ("fixture", "rule"),
     [
-        ("tiny_open_engine", {"thresholds": Thresholds(0.4, 0.02, 0.15)}),
+        ("tiny_open_engine", {"thresholds": Thresholds(0, 0.1, 0.15)}),
         ("tiny_engine", {"quorum": 0.5}),
     ],
 )

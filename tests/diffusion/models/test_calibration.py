@@ -11,7 +11,7 @@ from diffusion.models.model import Resizing
 from diffusion.runtime.runtime import Runtime
 from diffusion.tasks.pipeline import Pipeline
 
-THRESHOLDS = {"highest": 0.8, "easing": 0, "lowest": 0.5}
+THRESHOLDS = {"wrong": 2, "reading": 1, "lowest": 0.5}
 
 
 @pytest.mark.parametrize(

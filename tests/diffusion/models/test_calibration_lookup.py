@@ -46,6 +46,7 @@ def test_a_model_without_a_calibration_borrows_the_shipped_one(files):
     for each in (files.bare, files.adapted):
         found = msgspec.to_builtins(loaded(each))
         del found["decoders"]["causal beam search"]
+        assert not any(each.pop("guide") for each in found["decoders"].values())
         assert found == json.loads(BORROWED.read_bytes())
 
 

@@ -27,6 +27,6 @@ def test_a_small_card_keeps_the_default(card):
 
 
 def test_models_says_which_have_been_run():
-    rows = {line.split()[0]: line.split()[-1] for line in mezzo("models").stdout.splitlines()[1:8]}
-    assert [name for name, run in rows.items() if run == "yes"] == ["base", "large", "smol"]
+    rows = {line.split()[0]: line.split()[-1] for line in mezzo("models").stdout.splitlines()[1:9]}
+    assert [name for name, run in rows.items() if run == "yes"] == ["base", "large", "smol", "fast"]
     assert len(rows) == len(catalogue.HUB_MODELS)

@@ -31,7 +31,7 @@ def test_an_automatic_request_stops_at_the_doubt_and_at_the_lines_end(beam_searc
     [
         ({"ab": 1}, ""),
         ({"abc": 0.81}, "abc"),
-        ({"abc": 0.79}, ""),
+        ({"abc": 0.78}, ""),
         ({"abc": 0.6, "abc = second": 0.55}, "abc = second"),
         ({"a_name_of_any_length_at_all": 0.44}, ""),
         ({"total_count ": 0.99, "total_count (": 0.55}, "total_count"),
@@ -39,4 +39,4 @@ def test_an_automatic_request_stops_at_the_doubt_and_at_the_lines_end(beam_searc
 )
 def test_a_longer_prefix_needs_less_probability_down_to_a_floor(probabilities, shown):
     prefixes = [(text, math.log(each)) for text, each in probabilities.items()]
-    assert worthiest(prefixes, Thresholds(highest=0.8, easing=0.03, lowest=0.45)) == shown
+    assert worthiest(prefixes, Thresholds(wrong=0.5, reading=0.9, lowest=0.45)) == shown
