@@ -1,6 +1,6 @@
 """Check a GPU's results against the CPU's, and time it beside two peers. Nothing is downloaded.
 
-    python benchmarks/gpu.py [--device cuda] [--shapes smol large 0.5B 7B] [--contexts 512 1024 2048]
+    python benchmarks/gpu.py [--device cuda] [--shapes smol large 0.5B 7B] [--contexts N...]
 
 The weights are random, so the canvases and the passes are fixed to those of real runs for a line of
 10 tokens. Every time includes the prefill. The usual sampler makes one full pass for each token and

@@ -73,7 +73,7 @@ def measure(timed: Stopwatch, folder: Path, holes: list[Cut]) -> None:
         with timed(NEW):
             offer = "".join(buffer.fills(explicit=False))
         for row in (NEW, f"{NEW}, {hole.source.path.suffix}"):
-            offers[row].append((hole.answer, offer))
+            offers[row].append((hole.answer, offer.partition("\n")[0]))
         departure = DEPARTS
         for typed, key in enumerate(hole.answer[:-1], 1):
             along = offer.startswith(key) and len(offer) > 1
@@ -82,7 +82,7 @@ def measure(timed: Stopwatch, folder: Path, holes: list[Cut]) -> None:
             with timed(ALONG if along else departure):
                 offer = "".join(buffer.fills(explicit=False, at=cursor))
             if not along:
-                offers[departure].append((hole.answer[typed:], offer))
+                offers[departure].append((hole.answer[typed:], offer.partition("\n")[0]))
                 departure = LATER
                 # Runs of eight hold each kind of hole, from each of two folders.
                 if number // 8 % 4:

@@ -1,17 +1,15 @@
 """Block beam search for a converted causal model, which writes on past the end of a hole.
 
 A fill may end wherever a beam's text meets the suffix, and the ranker chooses by how well the
-suffix follows. This is stack decoding: a beam competes only with those that have written as many
-lines, so that neither a long fill nor the alternatives to a first line are crowded out.
+suffix follows. The project's n-grams guide the predictions, and drafts come from them or from
+what the masks of the last pass guessed.
 """
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
-from typing import NamedTuple
 
 from torch import Tensor
 
@@ -29,21 +27,12 @@ from diffusion.text.place import loop_start
 
 REJOINED_BYTES = 16
 """A beam that has written so much of the suffix again has nothing more to add."""
-NARROWING = 0.6
-"""Each stack is this much narrower than the one before."""
 MOST_LINES = 4
 """Unless several are called for, or the syntax needs more."""
 LONGEST_BODY = 192
 OPENING_COST = 2.5
 """What a beam is charged, in nats, for the start that it is given."""
 _FIRST_LINE = re.compile(rb"(?s)^(\s*\S[^\n]{3,}).*")
-
-
-class _Stack(NamedTuple):
-    lines: int
-    """How many its beams have finished."""
-    opened: bool
-    """Whether they were given their start, which would let them crowd the others out."""
 
 
 class CausalBeamSearch(BlockBeamSearch):
@@ -71,9 +60,9 @@ class CausalBeamSearch(BlockBeamSearch):
         assert isinstance(denoise, CausalContext)
         query, self._context = self.query, denoise
         self._single = self._is_single(policy)
-        unsure = self._single or query.original
-        unsure = unsure and not (query.one_line or query.request.automatic)
-        self._predicts_end = bool(query.place.line_end or unsure)
+        several = not (query.one_line or query.request.automatic)
+        unranked = self._single or bool(query.original)
+        self._predicts_end = bool(query.place.line_end) or (several and unranked)
         self._only_confirmed = query.request.automatic and not self._predicts_end
         if self._only_confirmed:
             # The decision to show needs exact probabilities, and a draft costs no more rows than
@@ -134,20 +123,12 @@ class CausalBeamSearch(BlockBeamSearch):
         return before.decode(errors="ignore"), hole.unspelled(tokens).decode(errors="ignore")
 
     def _select(self, waiting: list[Beam], rows: int) -> tuple[list[Beam], list[Beam]]:
-        if self.query.original or self._single:
-            kept, going = super()._select(waiting, rows)
-        else:
-            kept, going, spent = [], [], rows > self.query.budget.rows and not self._body
-            stacks = defaultdict[_Stack, list[Beam]](list)
-            for beam in sorted(waiting, key=self._beam_score, reverse=True):
-                stacks[self._stack(beam, beam.fill())].append(beam)
-            for stack, beams in stacks.items():
-                least, width = self._least_in(stack), 1 if spent else self._width(stack)
-                beams = [each for each in beams if self._beam_score(each) >= least]
-                kept += beams[: 1 if spent else 3 * width]
-                going += beams[:width]
+        kept, going = self._prune(waiting, rows)
         self._lay_out(going)
         return kept, going
+
+    def _prune(self, waiting: list[Beam], rows: int) -> tuple[list[Beam], list[Beam]]:
+        return super()._select(waiting, rows)
 
     def _lay_out(self, beams: Sequence[Beam]) -> None:
         """A block costs as many rows as eight beams, so only the beam that leads gets one.
@@ -163,48 +144,14 @@ class CausalBeamSearch(BlockBeamSearch):
             draft = self._guide.draft(*self._cursor(beam.tokens))
             beam.extend(1 if len(draft) > BLOCK_MASKS else None, draft or beam.likely_guesses())
 
-    def _stack(self, beam: Beam, text: str) -> _Stack:
-        """Bodies differ from their first line on, so all their later lines share a stack."""
-        count = len(re.findall(r"\S[ \t]*\n", self.query.place.line_start + text))
-        return _Stack(min(count, 1) if self._body else count, bool(beam.opening))
-
-    def _width(self, stack: _Stack) -> int:
-        beams = self.query.budget.beams
-        widest = beams if self._predicts_end or stack.opened else 2 * beams - 1
-        return max(1, round(widest * NARROWING ** (stack.lines + stack.opened * stack.lines)))
-
-    def _best_in(self, stack: _Stack) -> list[str]:
-        fills = [f for f, b in self._beams.items() if f.strip() and self._stack(b, f) == stack]
-        return sorted(fills, key=self._fill_score, reverse=True)[: self._width(stack)]
-
-    def _least_in(self, stack: _Stack) -> float:
-        """Return the score below which a beam of this stack is not worth extending."""
-        if stack.lines >= MOST_LINES and not self._several and self._well_formed():
-            return math.inf
-        scores = [self._fill_score(fill) for fill in self._best_in(stack)]
-        full = scores[-1] if len(scores) == self._width(stack) else -math.inf
-        if self._body:
-            # A finished body has had all of its length bonus, and would rule out any other.
-            return math.inf if full > -math.inf else full
-        margin = math.log(self.query.budget.pruning) * self.margin
-        return max(full, max([self._complete, *scores]) + margin)
-
-    def _finalists(self) -> list[str]:
-        if self.query.original or self._single:
-            return super()._finalists()
-        stacks = dict.fromkeys(self._stack(beam, fill) for fill, beam in self._beams.items())
-        fills, sound = [f for stack in stacks for f in self._best_in(stack)], self._well_formed()
-        fills = [fill for fill in fills if fill in sound] or sound or fills
-        fills.sort(key=self._fill_score, reverse=True)
-        return [*fills[: 2 * self.query.budget.hypotheses], *[""] * ("" in self.support)]
-
     def _rows(self, beam: Beam) -> int:
         ahead = len(beam.slots) - len(beam.tokens)
         return ahead + 2 if ahead > 1 + len(beam.hole.right_edge) else 1
 
     def _forks(self, beam: Beam) -> Iterator[Beam]:
         """A fork that only spaces or quotes the same code otherwise would be a wasted beam."""
-        if self._body and self._stack(beam, beam.fill()).lines:
+        if self._body and b"\n" in beam.decoded.lstrip():
+            # Bodies differ from their first line on.
             return
         pieces = beam.hole.vocabulary.pieces
         for fork in beam.forks(None):

@@ -31,7 +31,7 @@ _APART = "\0"
 class _Count(NamedTuple):
     order: int
     """The length of the longest n-gram that the token follows."""
-    count: int
+    times: int
     share: float
     """Its part of all that follows that n-gram."""
     following: str
@@ -85,7 +85,7 @@ class Guide:
                 values = (
                     1,
                     math.log(count.order),
-                    math.log(count.count),
+                    math.log(count.times),
                     count.share,
                     count.share * math.log(count.order),
                     count.order == order,

@@ -71,7 +71,8 @@ class Recorder:
         """The name of the one that this model uses."""
 
     def ghost_text(self, cut: Cut) -> GhostText:
-        query, hypotheses = self._propose(structs.replace(self._request(cut), automatic=True))
+        request = structs.replace(self._request(cut), automatic=True, lines="one")
+        query, hypotheses = self._propose(request)
         shown = cache(partial(_shown, query))
         return GhostText(hypotheses, cut.answer, partial(prefixes, query), shown)
 

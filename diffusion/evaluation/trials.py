@@ -50,6 +50,9 @@ class Trials:
         request = structs.replace(
             self._template, prefix=cut.prefix, suffix=cut.suffix, language=language
         )
+        if request.automatic:
+            # The author's next lines are still there, below the hole.
+            request = structs.replace(request, lines="one")
         with _trial([cut.kind, language, "all"]) as result:
             result["answer"] = cut.answer
             reply = self._engine.answer(request)

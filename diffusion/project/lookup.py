@@ -41,16 +41,16 @@ class Neighbourhood:
         nearness = {found[0]: 1 + found.end() / len(nearby) for found in WORD.finditer(nearby)}
         shared = [entry.words.intersection(nearness) for entry in files]
         counts = Counter(word for words in shared for word in words)
-        self._weights = {
+        self._weights: dict[str, float] = {
             word: nearness[word] * math.log(1 + len(files) / count) * min(len(word), 10)
             for word, count in counts.items()
         }
         whole, parts = sum(self._weights.values()) or 1, name.split("/")
-        favour = {each: 0.3 / rank**0.5 for rank, each in enumerate([name, *recent], 1)}
+        favour = {each: 0.3 / math.sqrt(rank) for rank, each in enumerate([name, *recent], 1)}
 
         def bearing(entry: Entry, words: frozenset[str]) -> float:
             steps = distance(entry.name.split("/"), parts)
-            likeness = sum(map(self._weights.__getitem__, words)) / whole
+            likeness = math.fsum(map(self._weights.__getitem__, words)) / whole
             return likeness + favour.get(entry.name, 0) + 0.15 / (1 + steps)
 
         scored = sorted(zip(map(bearing, files, shared), range(len(files)), strict=True))
@@ -75,14 +75,14 @@ class Neighbourhood:
     def passages(self) -> list[Excerpt]:
         """Return the stretches that share the rarest words with the lines above the cursor."""
         rarest = sorted(self._weights, key=lambda word: (-self._weights[word], word))
-        half = PASSAGE_CHARACTERS // 2
+        half, weight = PASSAGE_CHARACTERS // 2, self._weights.__getitem__
         buckets = defaultdict[tuple[Entry, int], dict[str, int]](dict)
         for entry in self.files[:PASSAGE_FILES]:
             for word in entry.words.intersection(rarest[:PASSAGE_WORDS]):
                 for end in islice(occurrences(word, entry.text), PLACES_PER_WORD):
                     for number in (end // half, end // half - 1):
                         buckets[entry, number][word] = end
-        ranked = sorted(buckets, key=lambda key: -math.fsum(map(self._weights.get, buckets[key])))
+        ranked = sorted(buckets, key=lambda key: -math.fsum(map(weight, buckets[key])))
         chosen: list[tuple[Entry, int]] = []
         for entry, number in ranked:
             # What follows the likeness is what the cursor's line may be like.

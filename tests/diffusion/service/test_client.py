@@ -90,6 +90,17 @@ def test_a_remote_engine_of_another_protocol_is_sent_no_code(remote, editors, pl
     assert remote.posts == []
 
 
+@pytest.mark.parametrize("reads", [True, False])
+def test_a_remote_engine_gets_excerpts_only_if_its_model_reads_them(remote, tmp_path, reads):
+    remote.status["reads_excerpts"] = reads
+    files = {"go.mod": "", "a.py": "x = load(", "b.py": "y = load(wanted)\n", "c.py": "unrelated\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    mezzo("infill", f"{tmp_path / 'a.py'}:1:10")
+    [body] = remote.posts
+    assert (b"wanted" in body) == reads and b"unrelated" not in body
+
+
 def run(tunnel, use):
     async def main():
         async with aclosing(Client(tunnel.url, registry.key())) as client:

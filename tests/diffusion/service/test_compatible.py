@@ -32,6 +32,12 @@ def test_llama_cpps_infill(url):
     assert call(url, "/mezzo/status")[1]["requests"] == requests
 
 
+def test_infill_uses_the_extra_chunks(url):
+    chunk = {"filename": "shapes.py", "text": "def area_of_zedagon(side):\r\n    pass\r\n"}
+    body = {"input_prefix": "size = area_of_", "input_suffix": "(3)\n", "input_extra": [chunk]}
+    assert call(url, "/infill", body)[1]["content"] == "zedagon"
+
+
 def test_the_openai_client(url):
     import openai
 
