@@ -24,6 +24,7 @@ from msgspec import structs
 from safetensors.torch import load_file, save_file
 
 from diffusion.api import Request
+from diffusion.decoding.causal_search import CausalBeamSearch
 from diffusion.decoding.guide import Guide
 from diffusion.decoding.query import Query
 from diffusion.engine import Engine
@@ -171,7 +172,8 @@ def observe(
             cursors[typed] = upto(index) + typed
         for typed, cursor in cursors.items():
             asked = structs.replace(request, matches=tuple(place.neighbourhood.matches(cursor)))
-            features = Guide.of(replace(query, request=asked), {}).features(upto(index), typed)
+            guide = Guide.of(replace(query, request=asked), {})
+            features = guide.features(rows[index], upto(index), typed)
             yield (
                 bool(typed),
                 guide_fitting.observe(vocabulary, rows[index], features, token, typed),
@@ -205,7 +207,7 @@ def without_suffix(engine: Engine, folder: Path, sample: int) -> None:
     tasks = humaneval.load(folder, "single-line", "report", sample, 0)
     calibration = engine.model.calibration
     ungated = DecoderCalibration({}, Thresholds(0, 0, 1e-30))
-    bare = structs.replace(calibration, decoders=dict.fromkeys(calibration.decoders, ungated))
+    bare = structs.replace(calibration, decoders={CausalBeamSearch.name: ungated})
     base = Engine(replace(engine.model, calibration=bare))
     # An automatic request decodes greedily, and at high effort reads what an explicit one does.
     greedy = {"suffix": "\n", "language": "python", "lines": "one", "automatic": True}

@@ -75,7 +75,7 @@ class BlockBeamSearch(Decoder):
             for beam in self.canvases:
                 beam.stopped = beam not in going
             yield
-        for beam in waiting[:1]:
+        for beam in sorted(waiting, key=lambda each: not each.decoded.strip())[:1]:
             # The passes or the time ran out.
             self._record(beam, [beam.decoded], beam.log_likelihood, truncated=True)
 

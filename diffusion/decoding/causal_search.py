@@ -165,7 +165,7 @@ class CausalBeamSearch(BlockBeamSearch):
 
     def _meetings(self, beam: Beam) -> Iterator[Beam]:
         """Yield the beam cut off at each of its newest tokens that could start the suffix."""
-        if (self.query.one_line and self._suffix.startswith(b"\n")) or beam.shortest:
+        if self.query.one_line and self._suffix.startswith(b"\n"):
             return
         # The suffix's space may be cut differently, so only a line feed has to be there.
         start = b"\n" if self._suffix.startswith(b"\n") else self._suffix
@@ -175,7 +175,8 @@ class CausalBeamSearch(BlockBeamSearch):
         text, log_probabilities = beam.decoded, beam.log_probabilities()
         for index in range(beam.extended_at, len(tokens)):
             for at in range(max(0, offsets[index]), offsets[index + 1]):
-                if start.startswith(text[at : offsets[index + 1]][: len(start)]):
+                meets = start.startswith(text[at : offsets[index + 1]][: len(start)])
+                if meets and len(b"".join(text[:at].split())) >= beam.shortest:
                     inside = at > offsets[index]
                     yield beam.ended_after(index + inside, log_probabilities[index] * (not inside))
                     break

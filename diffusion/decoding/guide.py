@@ -6,9 +6,9 @@ The bonus is a weighted sum of features, fitted so that the result is still a tr
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from torch import Tensor
@@ -25,6 +25,9 @@ ENOUGH_OCCURRENCES = 20
 """Once a scope has given so many, shorter n-grams are not looked for in it."""
 DRAFT_ORDER, LONGEST_DRAFT = 3, 20
 LOOKAHEAD = 160
+MOST_SURPRISE = 8.0
+UNBOUND_BONUS = 2.5
+"""Nats for starting a line with a variable that the next lines read and nothing has set."""
 _APART = "\0"
 
 
@@ -44,9 +47,10 @@ class Guide:
         vocabulary: Vocabulary,
         texts: Mapping[str, Sequence[str]],
         weights: Mapping[str, float],
+        unbound: Collection[str] = (),
     ) -> None:
         """`texts` are by scope: what the model reads, the rest of the file, and other files."""
-        self._vocabulary, self._weights = vocabulary, weights
+        self._vocabulary, self._weights, self._unbound = vocabulary, weights, unbound
         self._texts = {scope: flattened(_APART.join(texts[scope])) for scope in GUIDE_SCOPES}
         self._counts, self._first_token = cache(self._count), cache(self._tokenise)
 
@@ -61,27 +65,37 @@ class Guide:
         own = flattened(place.prefix + place.suffix)
         others = [text for each in request.matches if (text := flattened(each.text)) not in own]
         texts = [[above, below, passages], file, others]
-        return cls(hole.vocabulary, dict(zip(GUIDE_SCOPES, texts, strict=True)), weights)
+        unbound = query.names.unbound if request.automatic else ()
+        return cls(hole.vocabulary, dict(zip(GUIDE_SCOPES, texts, strict=True)), weights, unbound)
 
     def shift(self, row: Tensor, before: str, typed: str) -> None:
         """Change a mask's log-probabilities in place. Its token has to start with `typed`."""
         bonuses = {
             token: sum(self._weights.get(name, 0) * value for name, value in features.items())
-            for token, features in self.features(before, typed).items()
+            for token, features in self.features(row, before, typed).items()
         }
+        line = (before + typed).rpartition("\n")[2].lstrip()
+        rests = [name[len(line) :] for name in self._unbound if name.startswith(line)]
+        for token in {self._first_token(_start(before, typed) + rest) for rest in rests if rest}:
+            bonuses[token] = bonuses.get(token, 0) + UNBOUND_BONUS
         if LINE_FEED in bonuses:
             row += bonuses.pop(LINE_FEED) * self._vocabulary.line_feeds.to(row.device)
         row[list(bonuses)] += row.new_tensor(list(bonuses.values()))
         row -= row.logsumexp(dim=-1)
 
-    def features(self, before: str, typed: str) -> dict[int, dict[str, float]]:
+    def features(self, row: Tensor, before: str, typed: str) -> dict[int, dict[str, float]]:
+        """A token that the model finds surprising can gain more: it may be a project's own name."""
         counts, found = self._counts(before, typed), dict[int, dict[str, float]]()
         longest = {s: max(c.order for c in each.values()) for s, each in counts.items() if each}
         pieces = self._vocabulary.pieces
-        in_word = is_word_character((before + typed)[-1:])
+        letters = len(list(takewhile(is_word_character, reversed((before + typed)[-32:]))))
+        tokens = sorted({token for each in counts.values() for token in each} - {LINE_FEED})
+        surprises = dict(zip(tokens, (-row[tokens]).clamp(max=MOST_SURPRISE).tolist(), strict=True))
         for scope, order in longest.items():
             for token, count in counts[scope].items():
                 piece = pieces[token].decode(errors="ignore")[len(typed) :] if token >= 0 else ""
+                continues = math.log1p(letters) * is_word_character(piece[:1])
+                surprise = count.share * surprises.get(token, 0) / MOST_SURPRISE
                 values = (
                     1,
                     math.log(count.order),
@@ -90,8 +104,11 @@ class Guide:
                     count.share * math.log(count.order),
                     count.order == order,
                     count.order == max(longest.values()),
-                    in_word and is_word_character(piece[:1]),
+                    continues,
                     any(map(is_word_character, piece)),
+                    surprise,
+                    surprise * math.log(count.order),
+                    surprise * continues,
                 )
                 names = (f"{scope}: {name}" for name in GUIDE_FEATURES)
                 found.setdefault(token, {}).update(zip(names, values, strict=True))
@@ -106,10 +123,7 @@ class Guide:
         return self._vocabulary.encode(best.following)[: min(best.order, LONGEST_DRAFT)]
 
     def _count(self, before: str, typed: str) -> dict[str, dict[int, _Count]]:
-        ngrams = endings(before + typed)
-        # An indentation's last space is the start of the next word's token.
-        indenting = not typed and before.endswith(" ") and before.rstrip(" ").endswith("\n")
-        start = " " if indenting else typed
+        ngrams, start = endings(before + typed), _start(before, typed)
         return {scope: self._follow(ngrams, text, start) for scope, text in self._texts.items()}
 
     def _follow(
@@ -130,6 +144,12 @@ class Guide:
 
     def _tokenise(self, text: str) -> int:
         return next(iter(self._vocabulary.encode(text)), LINE_FEED)
+
+
+def _start(before: str, typed: str) -> str:
+    """Return what the next token starts with. An indentation leaves it its last space."""
+    indenting = before.endswith(" ") and before.rstrip(" ").endswith("\n")
+    return typed or " " * indenting
 
 
 def sources(query: Query, fill: str) -> list[str]:

@@ -52,6 +52,9 @@ GUIDE_FEATURES = (
     "longest of all",
     "continues a word",
     "is a word",
+    "surprise",
+    "surprise by log order",
+    "surprise in a word",
 )
 GUIDE_WEIGHTS = tuple(f"{scope}: {each}" for scope in GUIDE_SCOPES for each in GUIDE_FEATURES)
 """A token has each feature in each scope."""

@@ -138,9 +138,11 @@ class Model:
 
     def suffix_first(self, prefix: Sequence[int], suffix: Sequence[int]) -> list[int]:
         """Return a causal model's context: the lines below the cursor, and then all above it."""
+        return [*self.lines_below(suffix), *self.conventions.opening, *prefix]
+
+    def lines_below(self, suffix: Sequence[int]) -> Sequence[int]:
         pieces = self.vocabulary.pieces
-        start = next((n for n, id_ in enumerate(suffix) if b"\n" in pieces[id_]), len(suffix))
-        return [*suffix[start:], *self.conventions.opening, *prefix]
+        return suffix[next((n for n, t in enumerate(suffix) if b"\n" in pieces[t]), len(suffix)) :]
 
     def encode_blocks(
         self, ids: Sequence[int], blocks: Sequence[Sequence[int | None]], attend: Attend

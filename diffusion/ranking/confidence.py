@@ -12,6 +12,8 @@ from diffusion.text.words import agreed_prefix, words
 
 SAVING_POWER = 1 / 3
 """Further characters count for less and less: if they are right, the next offer will have them."""
+LINE_END = 0.25
+"""What it adds to finish a line, which is the most natural place to stop."""
 
 
 def confident_prefix(
@@ -28,8 +30,11 @@ def confident_prefix(
 
 
 def prefixes(query: Query, hypothesis: Hypothesis, text: str) -> Iterator[tuple[str, float]]:
-    """Yield the text's whole words that each run of tokens spells, and its log-probability."""
-    tokens = hypothesis.tokens
+    """Yield the text's whole words that each run of tokens spells, and its log-probability.
+
+    Where the next token is a line feed, the words end in one.
+    """
+    tokens, pieces = hypothesis.tokens, query.hole.vocabulary.pieces
     for count, total in enumerate(accumulate(hypothesis.log_probabilities[: len(tokens)]), 1):
         spelled = query.hole.new_text(tokens[:count]).decode(errors="ignore")
         if count == len(tokens) and spelled.startswith(text):
@@ -37,12 +42,13 @@ def prefixes(query: Query, hypothesis: Hypothesis, text: str) -> Iterator[tuple[
             prefix = text
         else:
             pairs = zip(words(query.place.tidy(spelled, whole=False)), words(text), strict=False)
-            same = takewhile(lambda pair: pair[0] == pair[1], pairs)
-            prefix = "".join(word for word, _ in same)
-        # Further lines come whole or not at all.
-        whole = spelled.rstrip(" \t").endswith("\n") and total >= math.log(SURE_OF_LINES)
-        if whole or "\n" not in prefix.strip() or not query.request.automatic:
-            yield prefix, total
+            prefix = "".join(word for word, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        prefix = prefix.rstrip()
+        whole = any(pieces[id_].startswith(b"\n") for id_ in tokens[count : count + 1])
+        # Further lines of ghost text come whole or not at all.
+        sure = whole and total >= math.log(SURE_OF_LINES)
+        if sure or "\n" not in prefix or not query.request.automatic:
+            yield prefix + "\n" * whole, total
 
 
 def worthiest(candidates: Sequence[tuple[str, float]], thresholds: Thresholds) -> str:
@@ -53,5 +59,6 @@ def worthiest(candidates: Sequence[tuple[str, float]], thresholds: Thresholds) -
             break
         if (saved := len(prefix.strip()) - 1) > 1:
             cost = (1 - probability) * thresholds.wrong + thresholds.reading
-            found.append((probability * saved**SAVING_POWER - cost, prefix.rstrip()))
+            saving = saved**SAVING_POWER + LINE_END * prefix.endswith("\n")
+            found.append((probability * saving - cost, prefix.rstrip()))
     return max(found, key=lambda pair: pair[0])[1]

@@ -14,7 +14,7 @@ from diffusion.ranking.scoring import score_texts
 from diffusion.runtime.causal import CausalContext
 
 PROBE_MASKS = 5
-SCORED_PREFIX, FIRST_SUFFIX, WHOLE_SUFFIX = 256, 8, 36
+SCORED_PREFIX, FIRST_SUFFIX, WHOLE_SUFFIX = 200, 8, 36
 CLOSE_NATS = 6.0
 EXACT = ("fill likelihood", "suffix likelihood")
 """The features that only a causal model has."""

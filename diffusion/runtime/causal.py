@@ -113,10 +113,12 @@ class CausalContext:
         suffix: Sequence[int],
         placeholder: Slots = (),
         stop: Event | None = None,
-        passages: Sequence[int] = (),
+        front: Sequence[int] | None = None,
     ) -> None:
+        """`front` is read before the prefix, in place of the lines below the cursor."""
         self._model, self._stop, self._predictions = model, stop, caches.predictions
-        self._before, self._after = [*passages, *model.suffix_first(prefix, suffix)], list(suffix)
+        front = model.lines_below(suffix) if front is None else front
+        self._before, self._after = [*front, *model.suffix_first(prefix, [])], list(suffix)
         self._caches, self._prefix, self._placeholder = caches, prefix, list(placeholder)
         self._cache, self.passes = caches.cache_for(self._before), 0
         # The last few tokens are left to the first pass, which computes them beside its masks.
@@ -165,7 +167,9 @@ class CausalContext:
 
     def prefix_alone(self, tokens: int) -> "CausalContext":
         """Return a context that has not read the suffix, and so cannot just copy it."""
-        return CausalContext(self._model, self._caches, self._prefix[-tokens:], [], (), self._stop)
+        # Its start moves in steps, so that the next hole finds it cached.
+        start = max(0, len(self._prefix) - tokens) // (tokens // 2) * (tokens // 2)
+        return CausalContext(self._model, self._caches, self._prefix[start:], [], (), self._stop)
 
     def with_suffix(self, tokens: Sequence[int], count: int) -> list[int]:
         return [*tokens, *self._after[:count]]

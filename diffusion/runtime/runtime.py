@@ -27,13 +27,11 @@ class Runtime:
         suffix: Sequence[int],
         placeholder: Slots,
         stop: Event | None = None,
-        passages: Sequence[int] = (),
+        front: Sequence[int] | None = None,
     ) -> Context:
         """Return a denoiser for canvases that stand between the prefix and the suffix."""
         if self.model.conventions.causal:
-            return CausalContext(
-                self.model, self._causal, prefix, suffix, placeholder, stop, passages
-            )
+            return CausalContext(self.model, self._causal, prefix, suffix, placeholder, stop, front)
         if self.model.frozen:
             return FrozenContext(self.model, prefix, suffix, placeholder, stop, self.graphs)
         return ExactContext(self.model, prefix, suffix, placeholder, stop)

@@ -1,32 +1,79 @@
-"""Fill several holes together: each pass sees them all, and the surest is written first."""
+"""Fill several holes. A masked model sees them all in each pass, and writes the surest first."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from torch import Tensor
 
-from diffusion.api import Request
+from diffusion.api import Effort, Request
 from diffusion.decoding.beam_search import BlockBeamSearch
+from diffusion.decoding.decoder import Hypothesis
 from diffusion.decoding.query import Query
 from diffusion.decoding.sampler import Policy, unmask
 from diffusion.decoding.token_healing import HealingCanvas, Hole
 from diffusion.errors import MezzoError
+from diffusion.ranking.ranker import rank
 from diffusion.runtime.slots import Slots
 from diffusion.tasks.job import Job, Work
+from diffusion.tasks.pipeline import Pipeline
 from diffusion.text.place import Place
 from diffusion.text.selection import MARKER
 
 CONTEXT_TOKENS = 512
 LEAST_REACH = 24
 """However many holes there are, so many tokens are read on each side of each."""
+SINGLE_WORDS = 10
+NEAR_CHARACTERS = 200
+"""Holes that are so near share what a causal model reads of the code below."""
 LENGTHS = (1, 2, 3, 4, 6, 8)
 TOGETHER = Policy(together=True)
 
 
 def fill(job: Job, texts: Sequence[str]) -> Work[list[str]]:
     """Return the fill of each gap between the texts, which make up the selection."""
+    if job.model.conventions.causal:
+        return _in_turn(job, texts)
     decode = _with_beams if job.model.end_predictor else _at_chosen_lengths
     return decode(job, _JointCanvas(job, texts))
+
+
+def _in_turn(job: Job, texts: Sequence[str]) -> Work[list[str]]:
+    """A causal model takes the holes from the top down, since only a ranking shows it the right."""
+    fills, prefix, front = list[str](), job.prefix + texts[0], None
+    effort: Effort = "medium" if job.effort == "high" else "low"
+    for index in range(1, len(texts)):
+        suffix = "".join(texts[index:]) + job.suffix
+        request = Request(
+            prefix=prefix, suffix=suffix, language=job.language, lines="one", effort=effort
+        )
+        pipeline = Pipeline(job.runtime, request, job.stop, MARKER, front)
+        for _ in pipeline.decode(Policy()):
+            yield len(fills) / (len(texts) - 1)
+        found = [each for each in pipeline.decoder.hypotheses() if each.text and not each.truncated]
+        found += _single_words(pipeline, {each.text for each in found})
+        if not found:
+            raise MezzoError(f"no fill was found for hole {index}; type more of it")
+        [best, *_] = rank(pipeline.with_features(found, True), pipeline.calibration.weights)
+        fills.append(best.hypothesis.text)
+        prefix += fills[-1] + texts[index]
+        front = pipeline.front if len(texts[index]) < NEAR_CHARACTERS else None
+    return fills
+
+
+def _single_words(pipeline: Pipeline, known: Collection[str]) -> list[Hypothesis]:
+    """Most holes are one name, which may be unlikely until the text after it is seen."""
+    hole = pipeline.query.hole
+    vocabulary, lead = hole.vocabulary, hole.tokenise("x")[: -1 - len(hole.right_edge)]
+    typed = hole.unspelled(lead)
+    if not vocabulary.spell(hole.left_edge).startswith(vocabulary.spell(lead)):
+        return []
+    allowed = vocabulary.select(vocabulary.forward.extending(typed))
+    [row] = pipeline.context([[*lead, None]]).cpu()
+    tokens = row.where(allowed, -math.inf).topk(min(4 * SINGLE_WORDS, int(allowed.sum()))).indices
+    texts = (vocabulary.pieces[id_][len(typed) :].decode(errors="ignore") for id_ in tokens)
+    words = [text for text in texts if text.isidentifier() and text not in known]
+    features = {"support": 0.0, "length": len(lead) + 1.0, "further lines": 0.0}
+    return [Hypothesis(word, features) for word in words[:SINGLE_WORDS]]
 
 
 class _JointCanvas:

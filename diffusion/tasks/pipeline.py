@@ -19,12 +19,20 @@ class Pipeline:
     """Making one prefills the context. Its caller then takes the stages in turn."""
 
     def __init__(
-        self, runtime: Runtime, request: Request, stop: Event | None = None, original: str = ""
+        self,
+        runtime: Runtime,
+        request: Request,
+        stop: Event | None = None,
+        original: str = "",
+        front: Sequence[int] | None = None,
     ) -> None:
+        """Given the `front` of an earlier pipeline, a causal model can go on with its KV cache."""
         model = runtime.model
         self.decoder = decoder_for(model, Query.of(model, request, original))
         self.query = self.decoder.query
         self.calibration = model.calibration.decoders[self.decoder.name]
+        below = model.lines_below(self.query.hole.suffix)
+        self.front = [*self.query.passages, *below] if front is None else front
         self.context = self._prefill(runtime, stop)
 
     def decode(self, policy: Policy) -> Iterator[None]:
@@ -46,6 +54,4 @@ class Pipeline:
             ):
                 return line
         hole = self.query.hole
-        return runtime.prefill(
-            hole.prefix, hole.suffix, self.decoder.placeholder, stop, self.query.passages
-        )
+        return runtime.prefill(hole.prefix, hole.suffix, self.decoder.placeholder, stop, self.front)

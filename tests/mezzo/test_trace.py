@@ -17,7 +17,7 @@ PLACE = f"{EXAMPLE}:2:5"
 def test_json_and_trace(model_folder):
     environment = {**os.environ, "FORCE_COLOR": "1", "TERM": "xterm"}
     environment.pop("NO_COLOR", None)
-    arguments = ["--json", "--trace", "--length=4", f"--model={model_folder}"]
+    arguments = ["--json", "--trace", "--length=5", f"--model={model_folder}"]
     result = mezzo("infill", PLACE, *arguments, env=environment)
     reply = json.loads(result.stdout)
     assert reply["model"] == str(model_folder)
@@ -25,7 +25,7 @@ def test_json_and_trace(model_folder):
     assert reply["passes"] >= 2 and reply["seconds"] > 0
     assert "\x1b[32mtotal" in result.stderr
     plain = re.sub(r"\x1b\[[\d;?]*\w", "", result.stderr)
-    assert re.search(r"pass  0  ░░░░\n.*total = 0\n", plain, re.DOTALL)
+    assert re.search(r"pass  0  ░░░░░\n.*total = 0\n", plain, re.DOTALL)
 
 
 def test_a_running_engine_is_traced_as_one_that_the_command_loads(tiny):

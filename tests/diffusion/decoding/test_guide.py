@@ -31,7 +31,7 @@ def test_what_follows_a_match_gains_and_the_whole_stays_a_distribution(vocabular
 
 
 def test_a_line_that_ends_elsewhere_favours_every_line_feed(vocabulary):
-    assert list(guide(vocabulary).features("while ready:", "")) == [LINE_FEED]
+    assert list(guide(vocabulary).features(torch.zeros(1), "while ready:", "")) == [LINE_FEED]
 
 
 def test_only_a_long_match_is_a_draft(vocabulary):

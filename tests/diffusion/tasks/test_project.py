@@ -31,27 +31,27 @@ def test_a_name_from_far_below_is_completed(engine):
 
 def test_lines_that_the_project_repeats_come_whole_in_few_passes(engine):
     setup = "    formatter = HelpFormatter(width=72)\n    formatter.write_usage(PROGRAM, ARGS)\n"
-    twins = "\n\n".join(f"def test_{name}():\n{setup}" for name in ("short", "long", "empty"))
-    text = f"{twins}\n\ndef test_wide():\n    formatter = H▮\n"
+    setup += "    actual = formatter.getvalue()\n"
+    twins = "\n\n".join(
+        f"def test_{name}():\n{setup}" for name in ("short", "long", "empty", "odd", "tall")
+    )
+    text = f"{twins}\n\ndef test_wide():\n    formatter = HelpFormatter(width=72)\n    f▮\n"
     reply = ghost_text(engine, "test_usage.py", text)
-    assert reply.fill == setup.removeprefix("    formatter = H").rstrip() and reply.passes <= 8
+    assert reply.fill == setup.partition("\n    f")[2].rstrip() and reply.passes <= 8
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "other", "start"),
+    ("name", "text"),
     [
-        (
-            "ci.yml",
-            "steps:\n  - uses: acme/s▮\n",
-            "steps:\n  - uses: acme/setup-zed@v7\n",
-            "etup-zed",
-        ),
-        ("a.json", '{\n  "zedVer▮\n}\n', '{\n  "zedVersion": "4.1"\n}\n', "sion"),
-        ("a.sql", "SELECT id FROM zed_▮\n", "SELECT * FROM zed_orders;\n", "orders"),
-        ("a.sh", 'echo "$ZED_H▮"\n', 'cd "$ZED_HOMEDIR"\n', "OMEDIR"),
-        ("a.md", "Run the Zedding▮\n", "Run the Zeddington suite.\n", "ton"),
-        ("a.py", "# See the Zedding▮\n", "# See the Zeddington paper.\n", "ton"),
+        ("ci.yml", "steps:\n  - name: Install the compiler\n    uses: acme/s▮etup-zed@v7\n"),
+        ("a.json", '{\n  "engines": {},\n  "zedV▮ersion": "4.1"\n}\n'),
+        ("a.sql", "SELECT customer, amount\nFROM zed_▮orders;\n"),
+        ("a.sh", 'set -o pipefail\ncd "$ZED_H▮OME_FOLDER"\n'),
+        ("a.md", "## Before a release\n\nRun the smoke_▮parade suite.\n"),
+        ("a.py", "# Failures are retried.\n# See the retry_▮ladder below.\n"),
     ],
 )
-def test_it_works_in_data_and_prose(engine, name, text, other, start):
-    assert ghost_text(engine, name, text, other=other).fill.startswith(start)
+def test_it_follows_another_file_in_data_and_prose(engine, name, text):
+    before, _, rest = text.partition("▮")
+    fill = ghost_text(engine, name, before + "▮\n", other=before + rest).suggestions[0].typed
+    assert len(fill) >= 5 and rest.startswith(fill)
