@@ -13,7 +13,7 @@ from diffusion.text.place import Place
 
 SURE_OF_LINES = 0.85
 """How likely ghost text must be to go on past its first line."""
-SHORTEST_PASSAGE = 24
+MOST_PASSAGES = 4
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,11 @@ def context_tokens(model: Model, request: Request) -> int:
 
 def _passage_tokens(model: Model, request: Request, room: int) -> list[int]:
     """The most useful passage stands last, nearest to the cursor's own file."""
-    ids: list[int] = []
-    for passage in request.passages:
-        if (left := room - len(ids)) >= SHORTEST_PASSAGE:
-            text = "\n".join(passage.text[: 8 * room].splitlines())
-            ids = model.vocabulary.encode(f"{text}\n\n")[:left] + ids
+    ids, encode = list[int](), model.vocabulary.encode
+    for passage in request.passages[:MOST_PASSAGES]:
+        # It ends with a whole line, or the model would copy half a word.
+        lines = passage.text[: 8 * room].splitlines()
+        while lines and len(ids) + len(own := encode("\n".join([*lines, "\n"]))) > room:
+            lines.pop()
+        ids = own + ids if lines else ids
     return ids

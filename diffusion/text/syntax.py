@@ -201,7 +201,8 @@ def from_outermost_line(prefix: str) -> str:
         return prefix
     starts = _PARAGRAPH.finditer(prefix, len(prefix) - REACH)
     start = min(starts, key=lambda found: len(found[1]), default=None)
-    return prefix[start.start(1) if start else -REACH :]
+    whole_line = prefix.find("\n", len(prefix) - REACH) + 1
+    return prefix[start.start(1) if start else whole_line or -REACH :]
 
 
 def to_outermost_line(suffix: str) -> str:

@@ -177,3 +177,10 @@ def test_retyping_real_code_and_accepting_every_offer(pattern, closing):
             else:
                 assert after == ""
     assert closed > 5 and (taken_in > 5 or not closing)
+
+
+@pytest.mark.parametrize("shift", range(24))
+def test_a_long_file_with_no_blank_line_is_not_cut_inside_a_string(shift):
+    arms = '    "SomeLongName" => go(),\n' * 400
+    place = Place(f'match name {{\n{arms}{" " * shift}"Oth', '"\n}\n', "rust")
+    assert place.brackets.closers == '"'
