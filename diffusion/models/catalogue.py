@@ -62,6 +62,7 @@ HUB_MODELS = {
 }
 RANKED = (
     "HuggingFaceTB/SmolLM2-360M",
+    "HuggingFaceTB/SmolLM2-135M",
     "answerdotai/ModernBERT-large",
     "answerdotai/ModernBERT-base",
 )

@@ -52,7 +52,9 @@ def test_an_adapter_in_the_first_format_loads_whole(tiny_folder, tmp_path):
     torch.testing.assert_close(ours, expected, atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("name", ["ModernBERT-base", "ModernBERT-large"])
+@pytest.mark.parametrize(
+    "name", ["ModernBERT-base", "ModernBERT-large", "SmolLM2-135M", "SmolLM2-360M"]
+)
 def test_a_shipped_adapter_is_chosen_by_the_weights_and_not_by_the_name(name):
     file = adapter_notes.SHIPPED / f"{name}.safetensors"
     base = adapter_notes.Base("renamed", adapter_notes.notes(file)["fingerprint"])
