@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -25,6 +24,8 @@ from lsp_server.guard import Guard
 STABLE_LINES = 8
 """New passages cost a prefill, so they stay while the cursor is within so many lines."""
 INDEXES_KEPT = 6
+GLANCE_SECONDS = 0.3
+"""A scan that is quicker than this shows no progress."""
 LEAST_PAUSE, PAUSE_FACTOR = 3.0, 30
 """A request starts a new scan after so many seconds, or so many times what the last one took."""
 
@@ -102,22 +103,27 @@ class Projects:
         return structs.replace(request, passages=tuple(passages), matches=tuple(matches))
 
     async def _scan(self, project: _Project, near: Path, settings: Settings) -> None:
-        started, loop = time.monotonic(), asyncio.get_running_loop()
-        async with AsyncExitStack() as stack:
-            title = f"Indexing {project.index.root.name}"
-            bar = None if project.scans else self._editor.progress(title)
-            show = await stack.enter_async_context(bar) if bar else lambda _: None
-            try:
-                await asyncio.to_thread(
-                    project.index.scan, near, settings, lambda n: loop.call_soon_threadsafe(show, n)
-                )
-            except (MezzoError, OSError) as error:
-                if not project.scans:
-                    self._editor.tell(f"suggestions use only the current file: {error}")
-            finally:
-                now = time.monotonic()
-                project.due = now + max(LEAST_PAUSE, PAUSE_FACTOR * (now - started))
-                project.scanning, project.scans = None, project.scans + 1
+        started, done = time.monotonic(), [0]
+        scan = asyncio.create_task(
+            asyncio.to_thread(project.index.scan, near, settings, done.append)
+        )
+        try:
+            await asyncio.wait([scan], timeout=GLANCE_SECONDS)
+            if not (scan.done() or project.scans):
+                async with self._editor.progress(f"Indexing {project.index.root.name}") as show:
+                    while not scan.done():
+                        await asyncio.wait([scan], timeout=GLANCE_SECONDS)
+                        show(done[-1])
+            await scan
+        except (MezzoError, OSError) as error:
+            if not project.scans:
+                self._editor.tell(f"suggestions use only the current file: {error}")
+        finally:
+            now = time.monotonic()
+            project.due = now + max(LEAST_PAUSE, PAUSE_FACTOR * (now - started))
+            project.scanning, project.scans = None, project.scans + 1
+            if project.scans == 1:
+                self._editor.status_changed()
 
     def _place_at(
         self, document: Document, line: int, project: _Project | None, settings: Settings

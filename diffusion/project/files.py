@@ -41,10 +41,14 @@ class Entry:
     def of(cls, name: str, text: str) -> "Entry":
         # Names and editors' text can hold half a surrogate pair, which a request cannot.
         name, text = (each.encode(errors="replace").decode() for each in (name, text))
-        text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+        text = with_line_feeds(text)
         words = set(WORD.findall(text))
         stems = {word[:STEM] for word in words}
         return cls(name, text, flattened(text), frozenset(map(sys.intern, words | stems)))
+
+
+def with_line_feeds(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def kind_of(name: str) -> str:

@@ -9,7 +9,7 @@ from itertools import islice
 from msgspec import structs
 
 from diffusion.api import Excerpt, Request
-from diffusion.project.files import STEM, WORD, Entry
+from diffusion.project.files import STEM, WORD, Entry, with_line_feeds
 from diffusion.project.index import distance
 from diffusion.text.ngrams import endings, occurrences
 
@@ -34,7 +34,7 @@ class Neighbourhood:
         self, others: Iterable[Entry], name: str, above: str, below: str, recent: Sequence[str] = ()
     ) -> None:
         """`name` is the cursor's file, and `recent` names those that are open, latest first."""
-        above, below = (text.replace("\r\n", "\n") for text in (above, below))
+        above, below = with_line_feeds(above), with_line_feeds(below)
         unseen = above[-OWN_CHARACTERS:-SEEN_ABOVE], below[SEEN_BELOW:OWN_CHARACTERS]
         files = [Entry.of(name, "\n".join(unseen)), *(e for e in others if e.name != name)]
         nearby = above[-NEARBY_CHARACTERS:]
@@ -119,6 +119,7 @@ def informed(
     request: Request, others: Iterable[Entry], name: str, above: str, below: str
 ) -> Request:
     """Add excerpts to a request that stands alone. The text is that on each side of its cursor."""
+    above, below = map(with_line_feeds, (above[-2 * OWN_CHARACTERS :], below[: 2 * OWN_CHARACTERS]))
     above, below = above[: above.rfind("\n") + 1], below.partition("\n")[2]
     found = Neighbourhood(others, name, above, below)
     passages, matches = tuple(found.passages()), tuple(found.matches(request.prefix))

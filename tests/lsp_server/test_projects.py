@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from harness import wait_until
-from processes import write_settings
+from processes import mezzo_after, write_settings
 
 CURSOR = "config = load_settings(path)\nresult = load_settings(▮"
 
@@ -117,3 +117,22 @@ def test_the_passages_stay_while_someone_types_on(script, editors, tmp_path):
     buffer.fills()
     assert script.requests[-1]["passages"] == first != []
     assert [each["file"] for each in script.requests[-1]["matches"]] == ["b.py"]
+
+
+def test_a_slow_scan_shows_as_progress_and_holds_up_no_suggestion(script, editors, tmp_path):
+    gate = f"""
+import os, time
+from diffusion.project.index import ProjectIndex
+scan = ProjectIndex.scan
+def slow(*arguments):
+    while not os.path.exists({str(tmp_path / "go")!r}):
+        time.sleep(0.02)
+    scan(*arguments)
+ProjectIndex.scan = slow
+"""
+    editor = editors(command=mezzo_after(f"exec({gate!r})"))
+    buffer = editor.open(CURSOR)
+    wait_until(lambda: any("Indexing" in each.get("message", "") for each in editor.progress))
+    assert buffer.fills() == ["x"] and "indexing" in editor.status(buffer.uri)["detail"]
+    (tmp_path / "go").touch()
+    wait_until(lambda: "indexing" not in editor.status(buffer.uri)["detail"])
