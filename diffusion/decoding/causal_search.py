@@ -15,6 +15,7 @@ from torch import Tensor
 
 from diffusion.decoding.beam import Beam
 from diffusion.decoding.beam_search import BlockBeamSearch
+from diffusion.decoding.decoder import Hypothesis
 from diffusion.decoding.guide import Guide
 from diffusion.decoding.query import SURE_OF_LINES, Query
 from diffusion.decoding.sampler import Denoiser, Policy
@@ -29,7 +30,7 @@ REJOINED_BYTES = 16
 """A beam that has written so much of the suffix again has nothing more to add."""
 MOST_LINES = 4
 """Unless several are called for, or the syntax needs more."""
-LONGEST_BODY = 192
+LONGEST_BODY, BRACKETED_TOKENS = 192, 8
 OPENING_COST = 2.5
 """What a beam is charged, in nats, for the start that it is given."""
 _FIRST_LINE = re.compile(rb"(?s)^(\s*\S[^\n]{3,}).*")
@@ -97,6 +98,13 @@ class CausalBeamSearch(BlockBeamSearch):
             doubt = OPENING_COST * bool(beam.opening)
             self._complete = max(self._complete, self._beam_score(beam) - doubt)
         return True
+
+    def _hypothesis(self, fill: str, beam: Beam) -> Hypothesis:
+        """Inside brackets, a bonus for length would favour lists that merely count on."""
+        found = super()._hypothesis(fill, beam)
+        if self.query.before_hidden_closers:
+            found.features["length"] = min(found.features["length"], BRACKETED_TOKENS)
+        return found
 
     def _may_run_on(self, beam: Beam) -> bool:
         """Ghost text goes on to further lines only while it is sure, and never past a blank one."""

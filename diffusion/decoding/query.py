@@ -57,7 +57,15 @@ class Query:
     def one_line(self) -> bool:
         """Tell whether the fill must end with the cursor's line."""
         lines = self.request.lines
+        if lines == "auto" and self.before_hidden_closers:
+            # The model cannot see these closers, and would go on to new statements after them.
+            return True
         return lines == "one" or (self.request.automatic and lines == "auto" and not self.runs_on)
+
+    @property
+    def before_hidden_closers(self) -> bool:
+        """A brace does not count, since it may as well close a block."""
+        return not self.place.line_end and self.editor_place.line_end[:1] not in ("", "}")
 
     def syntax_errors(self, fill: str) -> int:
         """A completion may take in the closers after it, and a replacement may not."""

@@ -16,6 +16,8 @@ from diffusion.runtime.causal import CausalContext
 PROBE_MASKS = 5
 SCORED_PREFIX, FIRST_SUFFIX, WHOLE_SUFFIX = 200, 8, 36
 CLOSE_NATS = 6.0
+PROJECT_NATS = 8.0
+"""The most that the project may add to a fill: enough for a name, and not for a copied line."""
 EXACT = ("fill likelihood", "suffix likelihood")
 """The features that only a causal model has."""
 
@@ -37,6 +39,11 @@ def with_features(
     exact = [{name: 0.0 for name in EXACT if name in wanted}] * len(fills)
     if isinstance(denoise, CausalContext) and exact[0]:
         exact = _exact_likelihoods(query, fills, denoise)
+        if query.request.passages or query.request.matches:
+            # Only the search has seen the project, whose names the prefix alone would rule out.
+            for found, each in zip(exact, hypotheses, strict=True):
+                gain = each.features["support"] - found["fill likelihood"]
+                found["fill likelihood"] += min(max(gain, 0), PROJECT_NATS)
     return [
         replace(
             each,

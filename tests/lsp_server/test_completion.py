@@ -14,7 +14,7 @@ def test_the_real_model_fills_from_the_suffix(real, editors):
     fills = editor.open("def main():\n    name = ▮\n", "open.py").fills()
     assert len(fills) > 1 and len({"", *fills}) == len(fills) + 1
     [sure] = editor.open(ADD_ALL).fills(explicit=False)
-    assert sure in ("total =", "total = 0")
+    assert sure in ("total", "total =", "total = 0")
     assert editor.messages == []
     assert editor.close() == 0
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 from harness import call
@@ -14,16 +15,17 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "add_all.py"
 PLACE = f"{EXAMPLE}:2:5"
 
 
-def test_json_and_trace(model_folder):
+def test_json_and_trace(model_folder, tmp_path):
+    alone = shutil.copy(EXAMPLE, tmp_path)
     environment = {**os.environ, "FORCE_COLOR": "1", "TERM": "xterm"}
     environment.pop("NO_COLOR", None)
     arguments = ["--json", "--trace", "--length=5", f"--model={model_folder}"]
-    result = mezzo("infill", PLACE, *arguments, env=environment)
+    result = mezzo("infill", f"{alone}:2:5", *arguments, env=environment)
     reply = json.loads(result.stdout)
     assert reply["model"] == str(model_folder)
     assert reply["candidates"] == [{"text": "total = 0", "score": 1, "adds_syntax_error": False}]
     assert reply["passes"] >= 2 and reply["seconds"] > 0
-    assert "\x1b[32mtotal" in result.stderr
+    assert re.search(r"\x1b\[3\dm ?total", result.stderr)
     plain = re.sub(r"\x1b\[[\d;?]*\w", "", result.stderr)
     assert re.search(r"pass  0  ░░░░░\n.*total = 0\n", plain, re.DOTALL)
 

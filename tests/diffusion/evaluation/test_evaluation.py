@@ -38,8 +38,8 @@ def benchmark(tmp_path):
     return tmp_path
 
 
-def test_eval_runs_the_fills_at_each_length(model_folder, benchmark):
-    result = mezzo("eval", benchmark, "--json", "--effort=low")
+def test_eval_runs_the_fills_at_each_length(large_folder, benchmark):
+    result = mezzo("eval", benchmark, "--json", "--effort=low", "--model=large")
     rows = json.loads(result.stdout)["rows"]
     assert list(rows) == ["unknown length", "oracle length", "fixed length"]
     assert [(row["tasks"], row["pass@1"]) for row in rows.values()][:2] == [(2, 50)] * 2

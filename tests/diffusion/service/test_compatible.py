@@ -34,7 +34,9 @@ def test_llama_cpps_infill(url):
 
 def test_infill_uses_the_extra_chunks(url):
     chunk = {"filename": "shapes.py", "text": "def area_of_zedagon(side):\r\n    pass\r\n"}
-    body = {"input_prefix": "size = area_of_", "input_suffix": "(3)\n", "input_extra": [chunk]}
+    body = {"input_prefix": "side = 3\nsize = area_of_", "input_suffix": "(side)\n"}
+    assert call(url, "/infill", body)[1]["content"] != "zedagon"
+    body["input_extra"] = [chunk]
     assert call(url, "/infill", body)[1]["content"] == "zedagon"
 
 
