@@ -8,6 +8,7 @@ until it departs from it. At a quarter of them, it is then typed to its end.
 """
 
 import argparse
+import re
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -71,7 +72,7 @@ def measure(timed: Stopwatch, folder: Path, holes: list[Cut]) -> None:
     for number, hole in enumerate(holes):
         buffer = opened(editor, hole)
         with timed(NEW):
-            offer = "".join(buffer.fills(explicit=False))
+            offer = typed_text(buffer.fills(explicit=False))
         for row in (NEW, f"{NEW}, {hole.source.path.suffix}"):
             offers[row].append((hole.answer, offer.partition("\n")[0]))
         departure = DEPARTS
@@ -80,7 +81,7 @@ def measure(timed: Stopwatch, folder: Path, holes: list[Cut]) -> None:
             buffer.type(key)
             cursor = buffer.cursor
             with timed(ALONG if along else departure):
-                offer = "".join(buffer.fills(explicit=False, at=cursor))
+                offer = typed_text(buffer.fills(explicit=False, at=cursor))
             if not along:
                 offers[departure].append((hole.answer[typed:], offer.partition("\n")[0]))
                 departure = LATER
@@ -95,6 +96,13 @@ def measure(timed: Stopwatch, folder: Path, holes: list[Cut]) -> None:
     time.sleep(3)
     print(f"engine: {process.memory_info().rss / 1e9:.2f} GB, {process.cpu_percent()}% CPU idling")
     editor.close()
+
+
+def typed_text(fills: list) -> str:
+    """Return the offer up to where it leaves the cursor, which only a snippet says."""
+    if fills and isinstance(fills[0], dict):
+        return re.sub(r"\\(.)", r"\1", fills[0]["value"].partition("$0")[0])
+    return "".join(fills)
 
 
 def opened(editor: harness.Editor, hole: Cut) -> harness.Buffer:

@@ -111,7 +111,7 @@ class Revised(Struct, frozen=True):
 class Scores(Struct, frozen=True):
     model: str
     scores: list[float]
-    """Each text's pseudo-log-likelihood, in nats. Longer texts tend to score lower."""
+    """Each text's (pseudo-)log-likelihood, in nats. Longer texts tend to score lower."""
     tokens: list[int]
     seconds: float
 
