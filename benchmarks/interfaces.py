@@ -62,7 +62,8 @@ def measure(
     def command(label: str, text: str, action: str, place: str, *flags: str) -> None:
         file.write_text(text, encoding="utf-8")
         with timed(f"CLI, {label}{size}"):
-            harness.mezzo(action, f"{file}:{place}", *flags, check=True)
+            # A revision that the checks refuse exits with 1, and has taken its time all the same.
+            harness.mezzo(action, f"{file}:{place}", *flags, check=action == "infill")
 
     buffer = editor.open(f"{prefix}▮{suffix}", file.name, file.suffix[1:])
     cursor = buffer.cursor
