@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from diffusion.errors import MezzoError
+from diffusion.project.files import LARGEST_FILE
 from diffusion.project.listing import unignored
 from diffusion.settings.protection import ProtectionPolicy
 from diffusion.settings.settings import Settings
@@ -15,7 +16,6 @@ from diffusion.text.source import Source
 from diffusion.text.syntax import has_grammar
 from mezzo.source import absolute
 
-LARGEST_FILE = 1_000_000
 LARGEST_CORPUS = 500_000_000
 _UNREADABLE = "unreadable or not UTF-8"
 

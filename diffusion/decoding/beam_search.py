@@ -191,8 +191,10 @@ class BlockBeamSearch(Decoder):
         )
 
     def _further_lines(self, text: str) -> int:
-        lines = self.query.place.line_start + text
-        return 0 if self._several else len(re.findall(r"\S[ \t]*\n", lines))
+        return 0 if self._several else self._finished_lines(text)
+
+    def _finished_lines(self, text: str) -> int:
+        return len(re.findall(r"\S[ \t]*\n", self.query.place.line_start + text))
 
     def _least_score(self) -> float:
         best = max(map(self._fill_score, self._well_formed()), default=-math.inf)

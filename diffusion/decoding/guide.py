@@ -156,11 +156,9 @@ def sources(query: Query, fill: str) -> list[str]:
     """Name the files that the model read, and those where the fill's start follows the cursor's."""
     if not fill.strip():
         return []
-    read = query.hole.vocabulary.spell(query.passages).decode(errors="ignore")
+    read = flattened(query.hole.vocabulary.spell(query.passages).decode(errors="ignore"))
     ngram = next((each for _, each in reversed(endings(query.place.line_start))), "")
     start = (ngram + "".join(words(fill.partition("\n")[0])[:3])).strip()
     agreeing = [each for each in query.request.matches if start and start in each.text]
-    passages = [
-        each for each in query.request.passages if flattened(each.text[:40]) in flattened(read)
-    ]
+    passages = [each for each in query.request.passages if flattened(each.text[:40]) in read]
     return list(dict.fromkeys(each.file for each in agreeing + passages))

@@ -5,7 +5,6 @@ the alternatives to a first line are crowded out.
 """
 
 import math
-import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -38,7 +37,7 @@ class StackSearch(CausalBeamSearch):
 
     def _stack(self, beam: Beam, text: str) -> _Stack:
         """A body forks only in its first line, so all its later lines share a stack."""
-        count = len(re.findall(r"\S[ \t]*\n", self.query.place.line_start + text))
+        count = self._finished_lines(text)
         return _Stack(min(count, 1) if self._body else count, bool(beam.opening))
 
     def _width(self, stack: _Stack) -> int:

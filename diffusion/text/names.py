@@ -38,11 +38,14 @@ class Names:
         # What a function sets is of no use below it.
         reach = place.function_end(f"{place.missing_indent}x{after[:REACH]}") or REACH
         for found in _NAME.finditer(after, 0, reach):
-            name, provided = found[0], _PROVIDED_AFTER.match(after, found.end())
-            provided = provided or _PROVIDED_BEFORE.search(after[: found.start()][-30:])
-            rest = after[found.end() :].partition("\n")[0]
-            provided = provided or re.search(rf"\bfor [\w, ]*\b{name}\b", rest)
+            name = found[0]
             if name in in_code and name not in seen | _BUILT_IN:
+                rest = after[found.end() :].partition("\n")[0]
+                provided = (
+                    _PROVIDED_AFTER.match(after, found.end())
+                    or _PROVIDED_BEFORE.search(after[: found.start()][-30:])
+                    or re.search(rf"\bfor [\w, ]*\b{name}\b", rest)
+                )
                 if not provided:
                     self.unbound.add(name)
                 if not provided or (provided[0].startswith(".") and provided.end() > found.end()):
