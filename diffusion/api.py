@@ -8,9 +8,10 @@ WINDOW_CHARACTERS = 16384
 """Callers need send no more of each side. The engine keeps half, counted after CRLF becomes LF."""
 LARGEST_DOCUMENT = 64_000_000
 LONGEST_CANVAS = 256
-MOST_EXCERPTS = 64
+MOST_EXCERPTS = MOST_DIAGNOSTICS = 64
 
 Value = TypeVar("Value")
+Span = tuple[int, int]
 Effort = Literal["low", "medium", "high"]
 Action = Literal["rewrite", "repair", "fill"]
 Instruction = Annotated[str, Meta(max_length=500)]
@@ -106,6 +107,8 @@ class Revised(Struct, frozen=True):
     seconds: float
     refused: list[str] = []
     """The checks that the model's other proposals failed, each as words that follow "it"."""
+    reasons: list[list[str]] = []
+    """For each alternative of a repair, what each change is and why it is made."""
 
 
 class Scores(Struct, frozen=True):
@@ -162,11 +165,15 @@ class Revision(Task[Revised], frozen=True, kw_only=True):
     language: str | None = None
     effort: Effort = "medium"
     instruction: Instruction = ""
-    """For a rewrite. The model sees it as a comment."""
+    """For a rewrite."""
     strength: Strength = 1.0
     """The share of the words that a rewrite masks, the most doubtful first."""
     cursors: tuple[Annotated[int, Meta(ge=0)], ...] = ()
-    """Offsets in the selection that are holes to fill, besides its markers."""
+    """Offsets in the selection: holes to fill besides its markers, or where to repair first."""
+    diagnostics: Annotated[tuple[Span, ...], Meta(max_length=MOST_DIAGNOSTICS)] = ()
+    """The spans in the selection at which the editor reports a problem, for a repair."""
+    matches: Annotated[tuple[Excerpt, ...], Meta(max_length=MOST_EXCERPTS)] = ()
+    """Lines of the project that have the selection's rare names, or names spelled nearly so."""
     markers: tuple[int, ...] | UnsetType = UNSET
     """The offsets of the markers that are holes, from a caller that has the whole file: a window
     may start inside a string. Without them, the engine works them out from the text it is sent."""
@@ -182,7 +189,7 @@ class Scoring(Task[Scores], frozen=True, kw_only=True):
     effort: Effort = "medium"
 
 
-PROTOCOL = 2
+PROTOCOL = 3
 """Raise it with any change to these types that an older engine or client would misread."""
 
 

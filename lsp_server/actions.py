@@ -1,7 +1,6 @@
 """Rewrite, repair and fill: the code actions, and the commands that they carry."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from difflib import SequenceMatcher
 from typing import Annotated, Any
 
@@ -9,12 +8,21 @@ import msgspec
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from diffusion.api import Action, Edit, Effort, Instruction, Revised, Revision, Strength
+from diffusion.api import (
+    MOST_DIAGNOSTICS,
+    Action,
+    Edit,
+    Instruction,
+    Revised,
+    Revision,
+    Span,
+    Strength,
+)
 from diffusion.errors import MezzoError
-from diffusion.events import Listener, on_progress
+from diffusion.events import on_progress
 from diffusion.text import edits, selection
-from lsp_server.documents import Document, Documents
-from lsp_server.editor import Editor
+from lsp_server.documents import Document
+from lsp_server.state import State
 from lsp_server.suggestions import surroundings
 
 COMMANDS: dict[str, Action] = {
@@ -24,8 +32,8 @@ COMMANDS: dict[str, Action] = {
 }
 KINDS = [types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite]
 CHANGED = "the document changed, so nothing was applied; ask again"
-
-Revise = Callable[[Revision, Listener], Awaitable[Revised]]
+LONGEST_DIAGNOSTIC = 80
+"""One that takes in more characters does not say where a fault is."""
 
 
 class Position(msgspec.Struct):
@@ -48,6 +56,8 @@ class Arguments(msgspec.Struct, forbid_unknown_fields=True):
     instruction: Instruction = ""
     strength: Strength = 1.0
     cursors: list[Position] = []
+    diagnostics: list[Range] = []
+    """Where the editor reports errors and warnings."""
     preview: bool = False
     """Return the alternatives, and apply none."""
 
@@ -73,6 +83,8 @@ def offer(document: Document, params: types.CodeActionParams) -> list[types.Code
 
     def action(title: str, name: str, where: types.Range, fix: bool = False) -> types.CodeAction:
         arguments = {"uri": document.uri, "range": where, "version": document.version}
+        if name == "repair" and context.diagnostics:
+            arguments["diagnostics"] = [each.range for each in context.diagnostics]
         return types.CodeAction(
             f"Mezzo: {title}",
             kind=KINDS[not fix],
@@ -87,12 +99,13 @@ def offer(document: Document, params: types.CodeActionParams) -> list[types.Code
         _markers(document, searched, span)
     ):
         actions.append(action("Fill holes", "fill", span))
-    if selected:
-        actions.append(action("Rewrite selection", "rewrite", span))
+    asked = selected or context.trigger_kind != types.CodeActionTriggerKind.Automatic
+    if asked:
+        actions.append(action(f"Rewrite {'selection' if selected else 'line'}", "rewrite", span))
     if context.diagnostics:
         lines = "line" if span.start.line == span.end.line else "lines"
         actions.append(action(f"Repair {lines}", "repair", line, fix=True))
-    if selected or context.trigger_kind != types.CodeActionTriggerKind.Automatic:
+    if asked:
         actions.append(action(f"Repair {'selection' if selected else 'here'}", "repair", span))
     wanted = tuple(map(_path, context.only or ())) or ""
     return [each for each in actions if _path(each.kind).startswith(wanted)]
@@ -113,8 +126,8 @@ def _path(kind: object) -> str:
 
 
 class Reviser:
-    def __init__(self, documents: Documents, editor: Editor) -> None:
-        self._documents, self._editor = documents, editor
+    def __init__(self, state: State) -> None:
+        self._state, self._documents, self._editor = state, state.documents, state.editor
         self._running: dict[asyncio.Future[Revised], Document] = {}
 
     def notice_changes(self, document: Document | None) -> None:
@@ -123,20 +136,14 @@ class Reviser:
             if each is document or self._documents.find(each.uri) is not each:
                 task.cancel()
 
-    async def run(
-        self,
-        action: Action,
-        arguments: Arguments,
-        document: Document,
-        effort: Effort,
-        revise: Revise,
-    ) -> dict[str, Any]:
+    async def run(self, action: Action, arguments: Arguments, document: Document) -> dict[str, Any]:
         """Return the command's result. Anything that keeps it from an edit is a MezzoError."""
         version = document.version
         if arguments.version not in (None, version):
             raise MezzoError(CHANGED)
         span = self._span(action, arguments, document)
-        revision = self._revision(action, arguments, document, span, effort)
+        revision = self._revision(action, arguments, document, span)
+        revise = self._state.engine().revise
         async with self._editor.progress(action.capitalize(), cancellable=True) as report:
             task = asyncio.ensure_future(
                 revise(revision, on_progress(lambda done: report(round(100 * done))))
@@ -157,16 +164,24 @@ class Reviser:
             for made in revised.alternatives
         ]
         if alternatives and arguments.preview:
-            return {"alternatives": alternatives, "preferred": revised.preferred}
-        if not alternatives or not revised.preferred:
+            reasons = [selection.reasons(revised, n) for n in range(len(alternatives))]
+            return {
+                "alternatives": alternatives,
+                "preferred": revised.preferred,
+                "reasons": reasons,
+            }
+        if not alternatives and revised.refused:
+            raise MezzoError(selection.why_unchanged(revision, revised))
+        if not alternatives or not (revised.preferred or self._editor.can_ask):
             message = selection.why_unchanged(revision, revised)
-            if revised.refused:
-                raise MezzoError(message)
+            if alternatives:
+                message += f"; it would {_in_words(span.start.line, revision, revised)}"
             self._editor.tell(message, types.MessageType.Info)
             return {"applied": False, "message": message}
         if self._editor.can_ask:
-            question = _question(
-                action, span.start.line, revision.selection, revised.alternatives[0]
+            unsure = "" if revised.preferred else " is not sure. It"
+            question = (
+                f"Mezzo's {action}{unsure} would {_in_words(span.start.line, revision, revised)}"
             )
             if not await self._editor.agrees(question, "Apply"):
                 return {"applied": False, "message": f"the {action} was declined"}
@@ -191,12 +206,7 @@ class Reviser:
         return document.lines(span.start.line - above, span.start.line + below)
 
     def _revision(
-        self,
-        action: Action,
-        arguments: Arguments,
-        document: Document,
-        span: types.Range,
-        effort: Effort,
+        self, action: Action, arguments: Arguments, document: Document, span: types.Range
     ) -> Revision:
         selection.check_size(action, span.end.line - span.start.line, 0)
         if len(arguments.cursors) > selection.MOST_HOLES:
@@ -205,34 +215,55 @@ class Reviser:
         if text.encode(errors="replace").decode() != text:
             raise MezzoError("the selection holds half a surrogate pair; remove it first")
         prefix, suffix = surroundings(self._documents, document, span, "")
-        cursors = (types.Range(span.start, each.within(document)) for each in arguments.cursors)
+        chosen = arguments.chosen(document)
+        is_cursor = action != "fill" and chosen.start == chosen.end
+        places = [chosen.start] if is_cursor else [e.within(document) for e in arguments.cursors]
+        cursors = (types.Range(span.start, each) for each in places)
         revision = Revision(
             action=action,
             prefix=prefix,
             selection=text,
             suffix=suffix,
             language=document.language,
-            effort=effort,
+            effort=self._state.settings.effort,
             instruction=arguments.instruction,
             strength=arguments.strength,
             cursors=tuple(len(document.within(each)) for each in cursors),
-            markers=_markers(document, span, arguments.chosen(document))
-            if action == "fill"
-            else msgspec.UNSET,
+            diagnostics=_problems(document, span, arguments.diagnostics),
+            markers=_markers(document, span, chosen) if action == "fill" else msgspec.UNSET,
         )
         selection.check(revision)
-        return revision
+        if not selection.uses_project(revision):
+            return revision
+        found = self._state.projects.spellings(document, span, self._state.settings)
+        return msgspec.structs.replace(revision, matches=found)
 
 
-def _question(action: Action, first_line: int, text: str, made: list[Edit]) -> str:
-    """Put a change into words, for an editor that cannot show a diff."""
+def _problems(document: Document, span: types.Range, ranges: list[Range]) -> tuple[Span, ...]:
+    """Return the spans, in a selection, of the diagnostics that point at a place in it."""
+    ends = ((each.start.within(document), each.end.within(document)) for each in ranges)
+    inside = [each for each in ends if span.start <= each[0] <= each[1] <= span.end]
+    spans = [
+        (
+            len(document.within(types.Range(span.start, a))),
+            len(document.within(types.Range(span.start, b))),
+        )
+        for a, b in inside[:MOST_DIAGNOSTICS]
+    ]
+    return tuple((start, end) for start, end in spans if end - start <= LONGEST_DIAGNOSTIC)
+
+
+def _in_words(first_line: int, revision: Revision, revised: Revised) -> str:
+    """Describe the best alternative, for an editor that cannot show a diff."""
+    text, made = revision.selection, revised.alternatives[0]
     old, new = (edits.clean(each).split("\n") for each in (text, edits.apply(text, made)))
     changes = [
         f"at line {first_line + start + 1}, {_quoted(old[start:end])} to {_quoted(new[top:bottom])}"
         for kind, start, end, top, bottom in SequenceMatcher(None, old, new).get_opcodes()
         if kind != "equal"
     ]
-    return f"Mezzo's {action} would change, {'; '.join(changes)}"
+    reasons = "".join(f" ({each})" for each in selection.reasons(revised, 0))
+    return f"change, {'; '.join(changes)}{reasons}"
 
 
 def _quoted(lines: list[str]) -> str:

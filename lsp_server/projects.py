@@ -15,7 +15,7 @@ from diffusion.errors import MezzoError
 from diffusion.project.files import Entry, is_handwritten, kind_of
 from diffusion.project.index import ProjectIndex
 from diffusion.project.listing import project_of
-from diffusion.project.lookup import OWN_CHARACTERS, Neighbourhood
+from diffusion.project.lookup import OWN_CHARACTERS, Neighbourhood, spellings
 from diffusion.settings.settings import Settings
 from lsp_server.documents import Document, Documents, path_of
 from lsp_server.editor import Editor
@@ -102,6 +102,23 @@ class Projects:
                 matches = [each for each in matches if each.file not in stale]
         return structs.replace(request, passages=tuple(passages), matches=tuple(matches))
 
+    def spellings(
+        self, document: Document, span: types.Range, settings: Settings
+    ) -> tuple[Excerpt, ...]:
+        """Find how the rest of the project spells the rare names in a span."""
+        project, name = self.prepare(document, settings), self._name(document)
+        above, below = (
+            document.before(span.start, OWN_CHARACTERS),
+            document.after(span.end, OWN_CHARACTERS),
+        )
+        files = self._files(document, project, settings)
+        found = spellings(files, name, above, document.within(span), below)
+        return tuple(
+            each
+            for each in found
+            if each.file == name or (project and project.index.is_current(each.file))
+        )
+
     async def _scan(self, project: _Project, near: Path, settings: Settings) -> None:
         started, done = time.monotonic(), [0]
         scan = asyncio.create_task(
@@ -129,19 +146,19 @@ class Projects:
         self, document: Document, line: int, project: _Project | None, settings: Settings
     ) -> _Place:
         others = list(self._others(document)) if project else []
-        entries = project.index.entries if project else {}
         state = project and project.index.changes, [(each.uri, each.version) for each in others]
         old = self._place
         if old and (old.document is not document or abs(line - old.line) > STABLE_LINES):
             old = None
         if old and old.state == state:
             return old
-        recent = {name: each for each in others if (name := self._name(each)) in entries}
-        unsaved = {name: self._entry(each, settings) for name, each in recent.items()}
-        files = [entry for entry in (entries | unsaved).values() if entry]
+        files = self._files(document, project, settings)
+        recent = [
+            name for e in others if project and (name := self._name(e)) in project.index.entries
+        ]
         start, end = types.Position(line, 0), types.Position(line + 1, 0)
         above, below = document.before(start, OWN_CHARACTERS), document.after(end, OWN_CHARACTERS)
-        neighbourhood = Neighbourhood(files, self._name(document), above, below, list(recent))
+        neighbourhood = Neighbourhood(files, self._name(document), above, below, recent)
         complete = not project or project.scans > 0
         if old and old.complete and all(map(neighbourhood.has, old.passages)):
             self._place = _Place(document, old.line, state, neighbourhood, old.passages, True)
@@ -149,6 +166,15 @@ class Projects:
             passages = neighbourhood.passages()
             self._place = _Place(document, line, state, neighbourhood, passages, complete)
         return self._place
+
+    def _files(
+        self, document: Document, project: _Project | None, settings: Settings
+    ) -> list[Entry]:
+        """Return a project's files, with the open ones as they are in the editor."""
+        entries = project.index.entries if project else {}
+        others = {name: e for e in self._others(document) if (name := self._name(e)) in entries}
+        unsaved = {name: self._entry(each, settings) for name, each in others.items()}
+        return [entry for entry in (entries | unsaved).values() if entry]
 
     def _others(self, document: Document) -> Iterator[Document]:
         """Yield the other open documents of a document's project, the latest edited first."""

@@ -36,7 +36,7 @@ class Server(LanguageServer):
         documents, editor = self.protocol.replace_workspace(Documents), Editor(self)
         configuration = Configuration(flags, params.initialization_options, editor)
         self._state = State(documents, editor, configuration)
-        self._reviser = actions.Reviser(documents, editor)
+        self._reviser = actions.Reviser(self._state)
         completer = Completer(self._state, params.client_info)
 
         self._on(types.INITIALIZED, lambda _: configuration.pull())
@@ -114,8 +114,7 @@ class Server(LanguageServer):
             document, reason = await self._state.begin_request(arguments.uri)
             if reason or not document:
                 raise MezzoError(f"off in this file: {reason or 'it is not open'}")
-            effort, revise = self._state.settings.effort, self._state.engine().revise
-            return await self._reviser.run(action, arguments, document, effort, revise)
+            return await self._reviser.run(action, arguments, document)
         except MezzoError as error:
             self._state.editor.tell(str(error))
             return {"applied": False, "message": str(error)}

@@ -14,7 +14,7 @@ from diffusion.evaluation import holes, humaneval, selections
 from diffusion.evaluation.fitting import Tally
 from diffusion.evaluation.recording import Recorder
 from diffusion.evaluation.validation import Comparison, refit_decoder, refit_repair, split
-from diffusion.models.calibration import DecoderCalibration, RevisionCalibration
+from diffusion.models.calibration import DecoderCalibration
 from diffusion.models.hardware import memory_errors
 from diffusion.text.source import Source
 from mezzo import corpus, engines, options
@@ -56,17 +56,16 @@ def run(arguments: Namespace) -> int:
     _report(title, display, f"{len(shown.held_out)} holes", _ghost_text, right)
     _report_values(_display_values(old), _display_values(decoder))
 
-    revision = current.revision
+    repair = current.repair
     if repairs:
         tried = split(repairs)
-        revision, repair = refit_repair(tried, revision, kept)
-        title = f"Repair, at most {arguments.changed}% of correct selections changed"
-        _report(title, repair, f"{len(tried.held_out)} selections", _repairs, kept)
-        _report_values(structs.asdict(current.revision), structs.asdict(revision))
-    _report_unfitted(revision, bool(repairs))
+        repair, mending = refit_repair(tried, repair, kept)
+        title = f"Repair, at most {arguments.changed}% of correct functions changed"
+        _report(title, mending, f"{len(tried.held_out)} functions", _repairs, kept)
+        _report_values(*({**e.weights, "shown": e.shown} for e in (current.repair, repair)))
 
     decoders = {**current.decoders, recorder.decoder: decoder}
-    refitted = structs.replace(current, decoders=decoders, revision=revision)
+    refitted = structs.replace(current, decoders=decoders, repair=repair)
     if refitted == current:
         print("Nothing did better than the calibration in use, so nothing was written.")
         return 0
@@ -94,9 +93,9 @@ def _examples(
     selected = selections.select(sources, arguments.selections, arguments.seed)
     if arguments.selections and len(selected) < LEAST_SELECTIONS:
         raise MezzoError(
-            f"there is too little code for repair: it has {len(selected)} selections of "
-            f"{selections.LINES} lines, and calibrating takes {LEAST_SELECTIONS}; "
-            "give a larger folder, or --selections 0"
+            f"there is too little code for repair: it has {len(selected)} functions of "
+            f"{selections.LINES[0]} to {selections.LINES[-1]} lines, and calibrating takes "
+            f"{LEAST_SELECTIONS}; give a larger folder, or --selections 0"
         )
     return cuts, selected
 
@@ -156,9 +155,3 @@ def _report_values(old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
     for name, value in new.items():
         if value != old[name]:
             print(f"    {name}: {old[name]:g} -> {value:g}")
-
-
-def _report_unfitted(revision: RevisionCalibration, with_repair: bool) -> None:
-    fitted = ("repair_gain", "repair_probability") if with_repair else ()
-    names = ", ".join(name for name in structs.asdict(revision) if name not in fitted)
-    print(f"\nCarried over without a fit: {names}, and the other decoders.")

@@ -80,10 +80,10 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     rewrite = revision("rewrite", "Write a selection again.")
-    rewrite.add_argument("--instruction", "-i", help="a hint, shown to the model as a comment")
+    rewrite.add_argument("--instruction", "-i", help="what to change, such as 'use enumerate'")
     rewrite.add_argument("--strength", type=float, help="the share to mask, up to 1 (the default)")
-    rewrite.add_argument("--pick", type=_count, metavar="N", help="take this alternative")
-    revision("repair", "Mend what the context contradicts.")
+    for added in (rewrite, revision("repair", "Mend what the context contradicts.")):
+        added.add_argument("--pick", type=_count, metavar="N", help="take this alternative")
     fill = revision("fill", "Fill all the <FILL> markers together.")
     fill.add_argument("--at", type=_cursor, action="append", metavar="L:C", help="another hole")
 
@@ -122,7 +122,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     for name, default, meaning in [
         ("--right", 80, "of the ghost text shown, at least this much is right"),
-        ("--changed", 10, "of correct selections, repair changes at most this many"),
+        ("--changed", 2, "of correct functions, repair changes at most this many"),
     ]:
         described = f"{meaning} (default: %(default)s)"
         calibrate.add_argument(
@@ -134,9 +134,9 @@ def _parser() -> argparse.ArgumentParser:
     calibrate.add_argument(
         "--selections",
         type=int,
-        default=90,
+        default=150,
         metavar="N",
-        help="for repair; 0 leaves it as it is (default: %(default)s)",
+        help="functions for repair; 0 leaves it as it is (default: %(default)s)",
     )
     calibrate.add_argument(
         "--humaneval",
@@ -147,11 +147,12 @@ def _parser() -> argparse.ArgumentParser:
     calibrate.add_argument("--seed", type=int, default=0, help="of the sample (default: 0)")
 
     evaluate = command(
-        "eval", "evaluate:run", "Measure quality. The HumanEval benchmarks execute generated code."
+        "eval", "evaluate:run", "Measure quality. Most benchmarks execute generated code."
     )
     evaluate.add_argument(
         "folder",
-        help="holds the HumanEval-*Infilling.jsonl.gz files or, for holes and typist, code",
+        nargs="?",
+        help="holds the HumanEval-*Infilling.jsonl.gz files or, for holes, slips and typist, code",
     )
     evaluate.add_argument("--benchmark", choices=BENCHMARKS, default=BENCHMARKS[0])
     evaluate.add_argument(

@@ -9,22 +9,31 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from diffusion.errors import MezzoError
-from diffusion.evaluation import execution, holes, humaneval, typist_scores
+from diffusion.evaluation import execution, holes, humaneval, instructed, selections, typist_scores
 from diffusion.evaluation.names import REVISIONS
+from diffusion.project.files import Entry, kind_of
 from diffusion.settings.settings import Settings
 from mezzo import corpus, engines, options
 
-Task = holes.Cut | humaneval.Task
+
+class _InProject(NamedTuple):
+    selection: selections.Selection
+    project: list[Entry]
+
+
+Task = holes.Cut | humaneval.Task | instructed.Case | _InProject
 Rows = dict[str, dict[str, float | None]]
 
 
 def run(arguments: Namespace) -> int:
     settings, benchmark = options.settings(arguments), arguments.benchmark
+    if arguments.folder is None and benchmark != "instructions":
+        raise MezzoError("give a folder; see `mezzo eval --help`")
     if benchmark == "typist":
         from mezzo import typist
 
@@ -49,6 +58,10 @@ def run(arguments: Namespace) -> int:
         for number, task in enumerate(tqdm(tasks, unit="task")):
             if isinstance(task, holes.Cut):
                 found = trials.hole(task)
+            elif isinstance(task, instructed.Case):
+                found = trials.instructions(task)
+            elif isinstance(task, _InProject):
+                found = trials.slips(*task)
             elif benchmark in REVISIONS:
                 found = getattr(trials, benchmark)(task, number)
             else:
@@ -57,7 +70,7 @@ def run(arguments: Namespace) -> int:
             results += [each | {"rows": [row + label for row in each["rows"]]} for each in found]
 
     names = list(dict.fromkeys(row for result in results for row in result["rows"]))
-    names.sort(key=lambda name: (name.startswith("all"), name.startswith((".", " "))))
+    names.sort(key=lambda name: (name.startswith(("all", "of ")), name[0] == ".", name[0] == " "))
     rows = {name: _summary([each for each in results if name in each["rows"]]) for name in names}
     heading = {
         "model": engine.model.name,
@@ -87,10 +100,20 @@ def _tasks(arguments: Namespace, settings: Settings) -> Sequence[Task]:
     if arguments.benchmark == "holes":
         sources = corpus.gather([arguments.folder], settings)
         return holes.cut(sources, arguments.sample, arguments.seed)
-    folder = Path(arguments.folder)
-    tasks = humaneval.load(
-        folder, arguments.benchmark, arguments.split, arguments.sample, arguments.seed
-    )
+    if arguments.benchmark == "slips":
+        sources = corpus.gather([arguments.folder], settings)
+        if not (chosen := selections.select(sources, arguments.sample, arguments.seed)):
+            raise MezzoError("the folder has no function of 5 to 25 lines; give a larger one")
+        kinds: dict[str, list[Entry]] = {}
+        for path, text in ((each.path, each.text) for each in sources):
+            kinds.setdefault(kind_of(path.name), []).append(Entry.of(path.as_posix(), text))
+        return [_InProject(each, kinds[kind_of(each.cut.source.path.name)]) for each in chosen]
+    tasks: Sequence[Task]
+    if arguments.benchmark == "instructions":
+        tasks = instructed.load(arguments.split)[: arguments.sample]
+    else:
+        folder, name = Path(arguments.folder), arguments.benchmark
+        tasks = humaneval.load(folder, name, arguments.split, arguments.sample, arguments.seed)
     print(
         f"This executes generated code, in subprocesses limited to {execution.SECONDS:g} s and "
         f"{execution.MEMORY_BYTES >> 20} MB. They can reach your files and network.",

@@ -11,9 +11,11 @@ from tqdm import tqdm
 from diffusion.api import Revised, Revision
 from diffusion.errors import MezzoError
 from diffusion.events import on_progress
+from diffusion.project.lookup import spellings
 from diffusion.settings.settings import Settings
 from diffusion.text import edits, selection
 from mezzo import diff, engines, options, writing
+from mezzo.project import project_around
 from mezzo.source import File
 
 _NUMBER = "([0-9]{1,12})"
@@ -34,6 +36,8 @@ def run(arguments: Namespace) -> None:
     markers: list[int] = []
     if arguments.action == "fill":
         start, end, markers = _holes(file, place, start, end, cursors)
+    elif place[3] and not place[4]:
+        cursors = [file.offset(int(place[2]), int(place[3]))]
     prefix, suffix = file.around(start, end)
     revision = options.revision(
         arguments,
@@ -46,6 +50,10 @@ def run(arguments: Namespace) -> None:
         **({"markers": [at - start for at in markers]} if arguments.action == "fill" else {}),
     )
     selection.check(revision)
+    if selection.uses_project(revision):
+        name, others = project_around(place[1], settings)
+        found = spellings(others, name, file.text[:start], revision.selection, file.text[end:])
+        revision = msgspec.structs.replace(revision, matches=found)
     revised = _answer(revision, settings)
     selection.check_answer(revision, revised)
     texts = [edits.apply(revision.selection, each) for each in revised.alternatives]
@@ -66,15 +74,16 @@ def run(arguments: Namespace) -> None:
         sys.stdout.buffer.write(diff.unified(file.path, before, after))
         if after != before and not arguments.write and not diff.can_be_applied(before):
             print("mezzo: no tool applies a diff of bare CR lines; use --write", file=sys.stderr)
-    if chosen is None and revised.refused:
-        others = f"; {len(texts)} passed the checks, and --pick N takes one" if texts else ""
-        raise MezzoError(selection.why_unchanged(revision, revised) + others)
+    if not texts and revised.refused:
+        raise MezzoError(selection.why_unchanged(revision, revised))
     if chosen is None:
         print(f"mezzo: {selection.why_unchanged(revision, revised)}", file=sys.stderr)
+    for reason in selection.reasons(revised, (pick or 1) - 1):
+        print(f"mezzo: {reason}", file=sys.stderr)
     if texts and not pick and (len(texts) > 1 or not revised.preferred):
-        worse = "" if revised.preferred else ", and none scores better than the original"
+        unsure = "" if revised.preferred else ", none of them sure"
         print(
-            f"mezzo: alternatives found: {len(texts)}{worse}; --pick N takes one", file=sys.stderr
+            f"mezzo: alternatives found: {len(texts)}{unsure}; --pick N takes one", file=sys.stderr
         )
 
 

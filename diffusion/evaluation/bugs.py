@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from diffusion.evaluation.humaneval import Task
 
-KINDS = ("operator", "name", "constant", "missing token")
+KINDS = ("operator", "name", "constant", "missing token", "other swap")
 _OPERATORS = (
     ("+", "-"),
     ("*", "+", "//"),
@@ -19,6 +19,16 @@ _OPERATORS = (
     ("==", "!="),
     ("<", ">", "<=", ">="),
     ("and", "or"),
+)
+_OTHER_SWAPS = (
+    ("min", "max"),
+    ("any", "all"),
+    ("lower", "upper"),
+    ("break", "continue"),
+    ("append", "extend"),
+    ("sorted", "reversed"),
+    ("floor", "ceil"),
+    ("not", ""),
 )
 
 
@@ -69,8 +79,9 @@ def related_holes(task: Task, rng: random.Random) -> list[str] | None:
 
 
 def _replacements(token: _Token, kind: str, names: list[str]) -> Iterator[str]:
-    if kind == "operator":
-        group = next((each for each in _OPERATORS if token.text in each), ())
+    if kind in ("operator", "other swap"):
+        groups = _OPERATORS if kind == "operator" else _OTHER_SWAPS
+        group = next((each for each in groups if token.text in each), ())
         yield from (other for other in group if other != token.text)
     elif kind == "name" and token.text in names:
         yield from (other for other in names if other != token.text)

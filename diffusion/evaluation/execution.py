@@ -1,5 +1,6 @@
 """Running generated code under limits. This contains accidents; it is not a security boundary."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
+from diffusion.errors import MezzoError
 
 SECONDS = 5.0
 MEMORY_BYTES = 2**30
@@ -24,14 +27,19 @@ if sys.platform == "linux":
 runpy.run_path("program.py")
 open("finished", "w").close()
 """
+_OTHERS = {
+    "javascript": ("program.cjs", '\n;require("fs").writeFileSync("finished", "")', ["node"]),
+    "lua": ("program.lua", '\nio.open("finished", "w"):close()', ["nvim", "--clean", "-l"]),
+}
 
 
-def passes(program: str, seconds: float = SECONDS) -> bool:
+def passes(program: str, seconds: float = SECONDS, language: str = "python") -> bool:
     """Tell whether a program runs to its end, so that an early `exit(0)` does not count."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        Path(folder, "program.py").write_text(program, encoding="utf-8")
+        name, ending, command = _way_to_run(language, seconds)
+        Path(folder, name).write_text(program + ending, encoding="utf-8")
         child = psutil.Popen(
-            [sys.executable, "-I", "-S", "-c", _RUNNER, str(MEMORY_BYTES), str(int(seconds) + 1)],
+            command,
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -50,3 +58,14 @@ def passes(program: str, seconds: float = SECONDS) -> bool:
                     process.kill()
             child.wait()
         return Path(folder, "finished").exists()
+
+
+def _way_to_run(language: str, seconds: float) -> tuple[str, str, list[str]]:
+    """Return the program's file name, what is added to it, and the command that runs it."""
+    if language == "python":
+        limits = str(MEMORY_BYTES), str(int(seconds) + 1)
+        return "program.py", "", [sys.executable, "-I", "-S", "-c", _RUNNER, *limits]
+    name, ending, command = _OTHERS[language]
+    if not shutil.which(command[0]):
+        raise MezzoError(f"{language} is run with {command[0]}, which is not on the PATH")
+    return name, ending, [*command, name]

@@ -11,16 +11,16 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from diffusion.evaluation.recording import (
-    LEAST_REPLACEMENT,
     LEAST_SHOWN,
+    Choice,
     GhostText,
-    PossibleChange,
     Ranking,
     Repairs,
 )
-from diffusion.models.calibration import DecoderCalibration, RevisionCalibration, Thresholds
+from diffusion.models.calibration import DecoderCalibration, RepairCalibration, Thresholds
 from diffusion.ranking.confidence import worthiest
 from diffusion.ranking.ranker import rank
+from diffusion.tasks.repair import likeliest
 from diffusion.text.words import agreed_prefix
 
 PULL = 2.0
@@ -28,9 +28,10 @@ PULL = 2.0
 LEAST_TRIALS = 10
 PROBABILITIES = (*(step / 20 for step in range(1, 20)), 0.97, 0.99)
 WRONG_COSTS, READING_COSTS = (0, 0.5, 1, 2, 3, 5, 8), (0, 0.5, 0.75, 1, 1.25)
-GAINS = tuple(step / 2 for step in range(2, 25))
 
 Setting = TypeVar("Setting")
+Table = Sequence[tuple[Mapping[str, float], bool]]
+"""Some rivals, each with its features and whether it is right."""
 
 
 class Tally(NamedTuple):
@@ -54,14 +55,21 @@ class Tally(NamedTuple):
 
 
 def fit_weights(records: Sequence[Ranking], current: Mapping[str, float]) -> dict[str, float]:
-    """Run a softmax regression that makes the right fills likely."""
+    return softmax_regression(
+        [[(h.features, h.text in right) for h in hypotheses] for hypotheses, right in records],
+        current,
+    )
+
+
+def softmax_regression(records: Sequence[Table], current: Mapping[str, float]) -> dict[str, float]:
+    """Find the weights that make the right rows of each table likely."""
     tables = [
         (
-            torch.tensor([[float(h.features[name]) for name in current] for h in hypotheses]),
-            torch.tensor([each.text in right for each in hypotheses]),
+            torch.tensor([[float(row.get(name, 0)) for name in current] for row, _ in table]),
+            torch.tensor([right for _, right in table]),
         )
-        for hypotheses, right in records
-        if len({each.text in right for each in hypotheses}) == 2
+        for table in records
+        if len({right for _, right in table}) == 2
     ]
     if not tables or not current:
         return dict(current)
@@ -116,33 +124,42 @@ def tally_display(records: Sequence[GhostText], calibration: DecoderCalibration)
 
 
 def fit_repair(
-    records: Sequence[Repairs], current: RevisionCalibration, precision: float
-) -> RevisionCalibration | None:
-    """Find the thresholds that mend the most bugs, and leave this share of correct code alone."""
-    gain, probability = current.repair_gain, current.repair_probability
-    pairs = [(gain, probability), *product(GAINS, PROBABILITIES)]
-    # A nat of gain is about as large a step as a tenth of probability.
-    pairs.sort(key=lambda pair: math.hypot(pair[0] - gain, 10 * (pair[1] - probability)))
+    records: Sequence[Repairs], current: RepairCalibration, precision: float
+) -> RepairCalibration | None:
+    """Fit the weights, and the threshold that mends most and leaves so much correct code alone."""
+
+    def table(choice: Choice) -> Table:
+        return [(each.features, right) for each, right in zip(*choice, strict=True)]
+
+    weighed = [choice for each in records for choice in (each.correct, *each.broken)]
+    # To leave the code alone has no features, and is right where no change is.
+    tables = [[*table(each), ({}, not any(each.right))] for each in weighed]
+    proposed = [table(choice) for each in records for choice in each.proposed]
+    fitted = structs.replace(
+        current,
+        shortlist=softmax_regression(proposed, current.shortlist),
+        weights=softmax_regression(tables, current.weights),
+    )
+    thresholds = sorted({current.shown, *PROBABILITIES}, key=lambda p: abs(p - current.shown))
     settings = [
-        structs.replace(current, repair_gain=pair[0], repair_probability=pair[1])
-        for pair in pairs
-        if pair[1] >= min(probability, LEAST_REPLACEMENT)
+        structs.replace(fitted, shown=each, applied=max(each, current.applied))
+        for each in thresholds
     ]
     return _best([(each, tally_repairs(records, each)) for each in settings], precision)
 
 
-def tally_repairs(records: Sequence[Repairs], calibration: RevisionCalibration) -> Tally:
-    """Only the first change to a selection is replayed, since any further one needs the model."""
-    least = math.log(calibration.repair_probability)
+def tally_repairs(records: Sequence[Repairs], calibration: RepairCalibration) -> Tally:
+    """Only the first change to a function is replayed, since any further one needs the model."""
 
-    def made(changes: Sequence[PossibleChange]) -> PossibleChange | None:
-        best = max((each for each in changes if each.log_probability >= least), default=None)
-        return (
-            best if best and best.gain >= calibration.repair_gain and best.passes_checks else None
-        )
+    def offered(choice: Choice) -> list[bool]:
+        """Return, for the change that is offered if there is one, whether it is right."""
+        if not choice.proposals:
+            return []
+        best, probability = likeliest(choice.proposals, calibration.weights)
+        return [choice.right[choice.proposals.index(best)]] * (probability >= calibration.shown)
 
-    mended = sum(change.restores for each in records if (change := made(each.broken)))
-    return Tally(mended, len(records), sum(not made(each.correct) for each in records))
+    mended = sum(sum(offered(choice)) for each in records for choice in each.broken)
+    return Tally(mended, len(records), sum(not offered(each.correct) for each in records))
 
 
 def _best(tallied: Sequence[tuple[Setting, Tally]], precision: float) -> Setting | None:

@@ -20,14 +20,16 @@ from diffusion.models.calibration import DecoderCalibration
 from diffusion.models.model import Model
 from diffusion.ranking.confidence import prefixes
 from diffusion.runtime.runtime import Runtime
-from diffusion.tasks.job import Job
+from diffusion.tasks.job import Job, finished
 from diffusion.tasks.pipeline import Pipeline
-from diffusion.tasks.repair import possible_changes
-from diffusion.text.checks import Checks
+from diffusion.tasks.reading import Reading
+from diffusion.tasks.repair import Proposal, propose, weigh
+from diffusion.text import edits
+from diffusion.text.evidence import Evidence, Hints
 
 LEAST_SHOWN = 0.05
-LEAST_REPLACEMENT = 0.5
-"""Probabilities. Nothing less likely is recorded, so no threshold can be fitted below them."""
+"""No ghost text that is less likely is recorded, so no threshold can be fitted below this."""
+MOST_PROPOSALS = 200
 
 
 class Ranking(NamedTuple):
@@ -47,19 +49,21 @@ class GhostText(NamedTuple):
     """What is left of a confident prefix once its brackets are made sound."""
 
 
-class PossibleChange(NamedTuple):
-    gain: float
-    log_probability: float
-    passes_checks: bool
-    restores: bool
-    """Whether it gives back what the author wrote."""
+class Choice(NamedTuple):
+    """Some of the changes that repair considered."""
+
+    proposals: Sequence[Proposal]
+    right: Sequence[bool]
+    """For each, whether it gives back what the author wrote."""
 
 
 class Repairs(NamedTuple):
-    """What repair weighed for a selection as it was written, and for the same with a bug."""
+    """What repair weighed for a function as it was written, and for the same with each bug."""
 
-    correct: Sequence[PossibleChange]
-    broken: Sequence[PossibleChange]
+    correct: Choice
+    broken: Sequence[Choice]
+    proposed: Sequence[Choice] = ()
+    """For each bug, what the shortlist was drawn from."""
 
 
 class Recorder:
@@ -91,7 +95,9 @@ class Recorder:
 
     def repairs(self, selection: Selection) -> Repairs:
         cut, broken = selection
-        return Repairs(self._changes(cut, cut.answer), self._changes(cut, broken))
+        found = [self._choices(cut, text) for text in (cut.answer, *broken.values())]
+        proposed, weighed = zip(*found, strict=True)
+        return Repairs(weighed[0], weighed[1:], proposed[1:])
 
     def _request(self, cut: Cut) -> Request:
         language = cut.source.path.name
@@ -103,22 +109,18 @@ class Recorder:
         hypotheses = pipeline.decoder.hypotheses()
         return pipeline.query, pipeline.with_features(hypotheses, True) if hypotheses else []
 
-    def _changes(self, cut: Cut, text: str) -> list[PossibleChange]:
+    def _choices(self, cut: Cut, text: str) -> tuple[Choice, Choice]:
         language = cut.source.path.name
         job = Job(self._runtime, cut.prefix, text, cut.suffix, language, self._effort, None)
-        current = job.model.calibration.revision.repair_probability
-        checks, found = Checks(language, cut.prefix, text, cut.suffix), []
+        reading, evidence = Reading(job), Evidence(language, cut.prefix, text, cut.suffix, Hints())
 
-        def work() -> Iterable[float]:
-            found.extend((yield from possible_changes(job, min(current, LEAST_REPLACEMENT))))
+        def choice(proposals: Sequence[Proposal]) -> Choice:
+            texts = (edits.apply(text, [each.change.edit]) for each in proposals)
+            right = ["".join(each.split()) == "".join(cut.answer.split()) for each in texts]
+            return Choice([replace(e, features={**e.features}) for e in proposals], right)
 
-        deque(work(), maxlen=0)
-        return [
-            PossibleChange(
-                change.gain, change.log_probability, not checks.of_repair(new), new == cut.answer
-            )
-            for new, change in found
-        ]
+        proposals = finished(propose(job, reading, evidence))
+        return choice(proposals[:MOST_PROPOSALS]), choice(finished(weigh(job, reading, proposals)))
 
 
 def _permissive(calibration: DecoderCalibration) -> DecoderCalibration:

@@ -14,6 +14,10 @@ from diffusion.errors import describe
 from diffusion.evaluation import bugs
 from diffusion.evaluation.holes import Cut
 from diffusion.evaluation.humaneval import Task
+from diffusion.evaluation.instructed import Case
+from diffusion.evaluation.selections import Selection
+from diffusion.project.files import Entry
+from diffusion.project.lookup import spellings
 from diffusion.text import edits
 from diffusion.text.selection import MARKER
 
@@ -69,23 +73,63 @@ class Trials:
             return []
         with _trial(["bug mended", f"  {bug.kind}"], task.task_id) as mended:
             body, revised = self._revise("repair", task, "", bug.body, "")
-            mended |= _judged(task, body, revised.seconds)
+            mended |= _judged(task, body, revised.seconds) | {"applied": _is_applied(revised)}
         with _trial(["correct body kept"], task.task_id) as kept:
             body, revised = self._revise("repair", task, "", task.answer, "")
             kept |= {"fill": body, "passed": body == task.answer, "seconds": revised.seconds}
-        return [mended, kept]
+            kept["applied"] = _is_applied(revised)
+        return _with_unseen([mended, kept])
+
+    def slips(self, selection: Selection, project: Sequence[Entry]) -> list[Result]:
+        """Repair a function as it was written, and with each of its bugs, given no cursor."""
+        cut, results = selection.cut, []
+        name, whole = cut.source.path.as_posix(), cut.source.text
+        for kind, text in {"": cut.answer, **selection.broken}.items():
+            with _trial([f"{kind} mended" if kind else "correct function kept"], name) as result:
+                revision = Revision(
+                    action="repair",
+                    prefix=cut.prefix,
+                    selection=text,
+                    suffix=cut.suffix,
+                    language=name,
+                    effort=self._template.effort,
+                    matches=spellings(project, name, whole[: cut.start], text, whole[cut.end :]),
+                )
+                first, revised = self._first(revision)
+                passed = "".join(first.split()) == "".join(cut.answer.split())
+                result |= {"passed": passed, "seconds": revised.seconds, "reasons": revised.reasons}
+                result["applied"] = _is_applied(revised)
+            results.append(result)
+        return _with_unseen(results)
+
+    def instructions(self, case: Case) -> list[Result]:
+        prefix, text, suffix = case.parts
+        revision = Revision(
+            action="rewrite",
+            prefix=prefix,
+            selection=text,
+            suffix=suffix,
+            language=case.language,
+            effort=self._template.effort,
+            instruction=case.instruction,
+        )
+        rows = ["followed", f"  {case.kind}", f".{case.language}"]
+        with _trial(rows, case.instruction) as result:
+            first, revised = self._first(revision)
+            result |= {"fill": first, "passed": case.accepts(first), "seconds": revised.seconds}
+            result["applied"] = _is_applied(revised)
+            rows += ["of those offered"] * bool(revised.alternatives)
+        return _with_unseen([result])
 
     def rewrite(self, task: Task, number: int) -> list[Result]:
         if not (bug := _bug(task, number)):
             return []
         start, end = bug.line
         parts = bug.body[:start], bug.body[start:end], bug.body[end:]
-        unseen: Result = {"rows": ["applied unseen"]}
         with _trial(["first alternative"], task.task_id) as first:
             body, revised = self._revise("rewrite", task, *parts)
-            first |= _judged(task, body, revised.seconds)
-            unseen |= _judged(task, body if revised.preferred else bug.body, revised.seconds)
-        return [first, first | unseen]
+            first |= _judged(task, body, revised.seconds) | {"applied": _is_applied(revised)}
+        return _with_unseen([first])
 
     def fill(self, task: Task, number: int) -> list[Result]:
         if not (texts := bugs.related_holes(task, random.Random(task.problem))):
@@ -114,9 +158,23 @@ class Trials:
             language="python",
             effort=self._template.effort,
         )
+        first, revised = self._first(revision)
+        return before + first + after, revised
+
+    def _first(self, revision: Revision) -> tuple[str, Revised]:
         revised = self._engine.answer(revision)
         first = revised.alternatives[0] if revised.alternatives else []
-        return before + edits.apply(selection, first) + after, revised
+        return edits.apply(revision.selection, first), revised
+
+
+def _is_applied(revised: Revised) -> bool:
+    return revised.preferred and bool(revised.alternatives)
+
+
+def _with_unseen(results: list[Result]) -> list[Result]:
+    for each in results:
+        each["rows"] += ["of those applied unseen"] * each.get("applied", False)
+    return results
 
 
 @contextmanager

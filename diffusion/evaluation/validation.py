@@ -9,7 +9,7 @@ from msgspec import structs
 from diffusion.evaluation import fitting
 from diffusion.evaluation.fitting import Tally
 from diffusion.evaluation.recording import GhostText, Ranking, Repairs
-from diffusion.models.calibration import DecoderCalibration, RevisionCalibration
+from diffusion.models.calibration import DecoderCalibration, RepairCalibration
 
 HELD_OUT = 3
 """One record in so many. It shares no factor with the number of kinds of hole, which take turns."""
@@ -75,8 +75,8 @@ def refit_decoder(
 
 
 def refit_repair(
-    repairs: Split[Repairs], current: RevisionCalibration, precision: float
-) -> tuple[RevisionCalibration, Comparison]:
+    repairs: Split[Repairs], current: RepairCalibration, precision: float
+) -> tuple[RepairCalibration, Comparison]:
     before = fitting.tally_repairs(repairs.held_out, current)
     if not (fitted := fitting.fit_repair(repairs.fitting, current, precision)):
         return current, Comparison(Verdict.UNREACHED, before, None)

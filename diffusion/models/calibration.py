@@ -11,6 +11,7 @@ from diffusion.files import write_atomically
 
 Probability = Annotated[float, Meta(gt=0, le=1)]
 Cost = Annotated[float, Meta(ge=0, le=100)]
+Weights = dict[str, Annotated[float, Meta(ge=-1000, le=1000)]]
 SUFFIX = ".calibration.json"
 BORROWED = Path(__file__).with_name("adapters") / f"ModernBERT-large{SUFFIX}"
 BORROWED_CAUSAL = BORROWED.with_name(f"SmolLM2-360M{SUFFIX}")
@@ -72,7 +73,7 @@ class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class DecoderCalibration(Struct, frozen=True, forbid_unknown_fields=True):
-    weights: dict[str, Annotated[float, Meta(ge=-1000, le=1000)]]
+    weights: Weights
     """Of the ranker's features, by name."""
     thresholds: Thresholds | None = None
     quorum: Probability | None = None
@@ -81,22 +82,20 @@ class DecoderCalibration(Struct, frozen=True, forbid_unknown_fields=True):
     """The weights of the project's n-grams, which only the causal beam search has."""
 
 
-class RevisionCalibration(Struct, frozen=True, forbid_unknown_fields=True):
-    suspect_gap: float
-    """The nats by which a word must lose to the model's own choice for repair to look into it."""
-    repair_gain: float
-    """The nats by which a repair must beat the original."""
-    repair_probability: Probability
-    """How likely a replacement must be: where others would do, the author's is as good as any."""
-    mend_probability: Probability
-    """The same in a rewrite, where the user has asked for a change."""
-    rewrite_gain: float
-    """The nats by which a rewrite must beat the original to replace it unseen."""
+class RepairCalibration(Struct, frozen=True, forbid_unknown_fields=True):
+    shortlist: Weights
+    """They choose the changes that repair has the model score."""
+    weights: Weights
+    """They give a scored change its log-odds against leaving the code alone."""
+    shown: Probability
+    """How likely a change must be for repair to offer it."""
+    applied: Probability
+    """How likely it must be to be made unseen."""
 
 
 class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     decoders: dict[str, DecoderCalibration]
-    revision: RevisionCalibration
+    repair: RepairCalibration
 
     def __post_init__(self) -> None:
         if unknown := self.decoders.keys() - FEATURES.keys():
@@ -120,7 +119,7 @@ def read_calibration(file: Path, causal: bool = False) -> Calibration:
     files = [BORROWED, BORROWED_CAUSAL][:: 1 if causal else -1] + [file] * file.exists()
     layers = [_read(each) for each in files]
     decoders = {name: decoder for each in layers for name, decoder in each.decoders.items()}
-    return Calibration(decoders, layers[-1].revision)
+    return Calibration(decoders, layers[-1].repair)
 
 
 def _read(file: Path) -> Calibration:

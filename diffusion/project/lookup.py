@@ -8,10 +8,11 @@ from itertools import islice
 
 from msgspec import structs
 
-from diffusion.api import Excerpt, Request
+from diffusion.api import MOST_EXCERPTS, WINDOW_CHARACTERS, Excerpt, Request
 from diffusion.project.files import STEM, WORD, Entry, with_line_feeds
 from diffusion.project.index import distance
 from diffusion.text.ngrams import endings, occurrences
+from diffusion.text.units import one_letter_from
 
 NEARBY_CHARACTERS = 400
 """The words in so much text above the cursor say what the place is about."""
@@ -25,6 +26,7 @@ MOST_MATCHES, MATCHES_PER_FILE = 32, 6
 MATCH_BEFORE, MATCH_AFTER = 160, 200
 PASSAGES, PASSAGE_CHARACTERS = 2, 360
 PASSAGE_FILES, PASSAGE_WORDS, PLACES_PER_WORD = 8, 16, 12
+SPELLING_FILES = 500
 
 
 class Neighbourhood:
@@ -124,6 +126,40 @@ def informed(
     found = Neighbourhood(others, name, above, below)
     passages, matches = tuple(found.passages()), tuple(found.matches(request.prefix))
     return structs.replace(request, passages=passages, matches=matches)
+
+
+def spellings(
+    others: Iterable[Entry], name: str, above: str, text: str, below: str
+) -> tuple[Excerpt, ...]:
+    """For each name that only this text has near it, find a line elsewhere that has it too.
+
+    Failing that, find one with a name that is one letter from it.
+    """
+    above, text, below = map(with_line_feeds, (above, text, below))
+    seen = Counter(WORD.findall(above[-WINDOW_CHARACTERS:] + text + below[:WINDOW_CHARACTERS]))
+    unseen = above[-OWN_CHARACTERS:-WINDOW_CHARACTERS], below[WINDOW_CHARACTERS:OWN_CHARACTERS]
+    files = [Entry.of(name, "\n".join(unseen)), *(e for e in others if e.name != name)]
+    files.sort(key=lambda entry: distance(entry.name.split("/"), name.split("/")))
+    found = []
+    for word in dict.fromkeys(each for each in WORD.findall(text) if seen[each] == 1):
+        for wanted in ({word}, one_letter_from(word)):
+            shared = ((entry, wanted & entry.words) for entry in files[:SPELLING_FILES])
+            lines = (_line_with(entry, each) for entry, words in shared for each in sorted(words))
+            if excerpt := next(filter(None, lines), None):
+                found.append(excerpt)
+                break
+        if len(found) == MOST_EXCERPTS:
+            break
+    return tuple(found)
+
+
+def _line_with(entry: Entry, word: str) -> Excerpt | None:
+    """An entry's words have their stems among them, which need not stand alone anywhere."""
+    if not (found := re.search(rf"(?<!\w){re.escape(word)}(?!\w)", entry.text)):
+        return None
+    before = entry.text[max(0, found.start() - 40) : found.start()].rpartition("\n")[2]
+    after = entry.text[found.end() : found.end() + 40].partition("\n")[0]
+    return Excerpt(entry.name, before + word + after)
 
 
 def _excerpts(places: Sequence[tuple[Entry, int]]) -> list[Excerpt]:

@@ -17,6 +17,7 @@ from torch import Tensor
 from diffusion.models.block_adapter import BLOCK_MASKS, PINNED_TOKENS
 from diffusion.models.model import Model
 from diffusion.models.vocabulary import Vocabulary
+from diffusion.runtime.kv_cache import batches
 from diffusion.runtime.prefix_cache import Block, PrefixCache
 from diffusion.runtime.slots import Draft, Slots
 
@@ -24,6 +25,7 @@ PREFILL_TOKENS = 192
 """A context is prefilled in chunks, so that a cancelled request leaves its work to the next."""
 MOST_STALE_ROWS = 160
 """Every pass attends over a cache's rows, so a new request leaves behind more than these."""
+HEAD_ROWS = 128
 CACHES_KEPT, PREDICTIONS_KEPT = 3, 32
 
 
@@ -152,18 +154,33 @@ class CausalContext:
         """Tell whether the token after these can be predicted without a pass."""
         return len(self._cache.path([*self._before, *tokens])) == len(self._before) + len(tokens)
 
+    def log_likelihoods(
+        self, sequences: Sequence[Sequence[int]], skipped: Sequence[int] | None = None
+    ) -> list[list[float]]:
+        """Return each token's exact log-probability after the prefix, all in one pass.
+
+        `skipped` says how many of each sequence's first tokens need none.
+        """
+        skipped = skipped or [0] * len(sequences)
+        predictions = self.predictions([tokens[:-1] for tokens in sequences], skipped)
+        return [
+            rows[range(len(rows)), list(tokens[skip:])].tolist()
+            for rows, tokens, skip in zip(predictions, sequences, skipped, strict=True)
+        ]
+
     @torch.inference_mode()
-    def log_likelihoods(self, sequences: Sequence[Sequence[int]]) -> list[list[float]]:
-        """Return each token's exact log-probability after the prefix, all in one pass."""
+    def predictions(
+        self, sequences: Sequence[Sequence[int]], skipped: Sequence[int]
+    ) -> Iterator[Tensor]:
+        """For each sequence, predict its tokens after those that are skipped, and one more."""
         self.passes += 1
-        start = len(self._before)
-        whole = [[*self._before, *tokens[:-1]] for tokens in sequences]
+        whole = [[*self._before, *tokens] for tokens in sequences]
         paths = self._cache.forward(whole, [], self._stop).paths
-        scores = []
-        for path, tokens in zip(paths, sequences, strict=True):
-            rows = self._model.predict_next(self._cache.hidden[path[start - 1 :]])
-            scores.append(rows[range(len(tokens)), list(tokens)].tolist())
-        return scores
+        rows = [e[len(self._before) + skip - 1 :] for e, skip in zip(paths, skipped, strict=True)]
+        # Each call of the head reads all of its weights, and each row of it takes memory.
+        for batch in batches(rows, HEAD_ROWS):
+            hidden = self._cache.hidden[[row for each in batch for row in each]]
+            yield from self._model.predict_next(hidden).split([len(each) for each in batch])
 
     def prefix_alone(self, tokens: int) -> "CausalContext":
         """Return a context that has not read the suffix, and so cannot just copy it."""

@@ -24,11 +24,11 @@ PACKED_ROWS = 1024
 """Packed canvases take memory with the square of their rows, so more than these go in batches."""
 
 
-def batches(canvases: Sequence[Canvas]) -> Iterator[list[Canvas]]:
+def batches(canvases: Sequence[Canvas], rows: int | None = None) -> Iterator[list[Canvas]]:
     """Group canvases in their order. One that is too long for a batch is alone in its own."""
     batch: list[Canvas] = []
     for canvas in canvases:
-        if batch and sum(map(len, batch)) + len(canvas) > PACKED_ROWS:
+        if batch and sum(map(len, batch)) + len(canvas) > (rows or PACKED_ROWS):
             yield batch
             batch = []
         batch.append(canvas)

@@ -1,7 +1,7 @@
 """What rewrite, repair and fill work with, and what they give back."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Event
 from typing import TypeVar
 
@@ -23,6 +23,8 @@ class Outcome:
     preferred: bool = True
     refused: Sequence[str] = ()
     """The checks that other texts failed."""
+    reasons: Sequence[list[str]] = ()
+    """For each text, what each change is and why it is made."""
 
 
 @dataclass
@@ -45,8 +47,19 @@ class Job:
     def model(self) -> Model:
         return self.runtime.model
 
-    def prefill(self, before: Sequence[int], after: Sequence[int], slots: Slots) -> Context:
-        return self.runtime.prefill(before, after, slots, self.stop)
+    def prefill(
+        self,
+        before: Sequence[int],
+        after: Sequence[int],
+        slots: Slots,
+        front: Sequence[int] | None = None,
+    ) -> Context:
+        return self.runtime.prefill(before, after, slots, self.stop, front)
+
+    def part(self, start: int, end: int) -> "Job":
+        """Return the job for a span of the selection."""
+        prefix, suffix = self.prefix + self.text[:start], self.text[end:] + self.suffix
+        return replace(self, prefix=prefix, text=self.text[start:end], suffix=suffix)
 
 
 def within(work: Work[Returned], start: float, share: float) -> Work[Returned]:
@@ -56,4 +69,14 @@ def within(work: Work[Returned], start: float, share: float) -> Work[Returned]:
             yield start + share * next(work)
         except StopIteration as finished:
             result: Returned = finished.value
+            return result
+
+
+def finished(work: Work[Returned]) -> Returned:
+    """Do all of a work at once."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as stopped:
+            result: Returned = stopped.value
             return result

@@ -1,16 +1,11 @@
-"""A selection as tokens, and how much the model doubts each of its words.
+"""A selection as tokens, and how much the model doubts each of its words."""
 
-A masked model accepts any token that it can see, so a word must be masked to be scored. ModernBERT
-is still least confident of the wrong tokens that it sees, which says which words to mask.
-"""
-
-import math
 import re
 from bisect import bisect_left, bisect_right
+from codecs import getincrementaldecoder
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import accumulate
-
-from torch import Tensor
 
 from diffusion.errors import MezzoError
 from diffusion.runtime.runtime import Context
@@ -29,40 +24,39 @@ Scores = dict[range, float]
 
 
 class Passage:
-    def __init__(self, job: Job, prose: bool) -> None:
-        """Without `prose`, its words leave out comments, strings and data. With it, data is cut
-        into pieces."""
+    def __init__(self, job: Job, reach: int = BEFORE) -> None:
+        """`reach` is how many tokens before the selection may be read."""
         self._job, vocabulary = job, job.model.vocabulary
         self.spell = vocabulary.spell
-        before, after = job.prefix[-8 * BEFORE :], job.suffix[: 8 * AFTER]
+        before, after = job.prefix[-8 * reach :], job.suffix[: 8 * AFTER]
         self.ids = vocabulary.encode(before + job.text + after, composed=False)
         self._before, self._after = before.encode(), after.encode()
-        pieces = [vocabulary.pieces[id_] for id_ in self.ids]
+        self._pieces = pieces = [vocabulary.pieces[id_] for id_ in self.ids]
         self._spelling = b"".join(pieces)
         if self._spelling != self._before + job.text.encode() + self._after:
             raise MezzoError("the text has a control character that this model cannot spell")
-        # Each token's offset in bytes, counted from the selection's start.
         self.offsets = offsets = list(accumulate(map(len, pieces), initial=-len(self._before)))
+        """Each token's offset in bytes, counted from the selection's start."""
+        decoded = map(getincrementaldecoder("utf-8")().decode, pieces)
+        self.characters = list(accumulate(map(len, decoded), initial=-len(before)))
+        """The same in characters. Tokens that share a character all have its offset."""
         self.tokens = range(
             bisect_right(offsets, 0) - 1, bisect_left(offsets, len(job.text.encode()))
         )
 
-        words: list[range] = []
+    @cached_property
+    def words(self) -> list[range]:
+        """Data is cut into pieces."""
+        words, pieces = list[range](), self._pieces
         for index in self.tokens:
             if words and _JOINED.fullmatch(pieces[index - 1][-1:] + pieces[index][:1]):
                 words[-1] = range(words[-1].start, index + 1)
             else:
                 words.append(range(index, index + 1))
-        skipped = {
-            index
-            for start, end in ([] if prose else job.syntax.prose(job.text))
-            for index in range(bisect_right(offsets, start) - 1, bisect_left(offsets, end))
-        }
-        self.words = [
+        return [
             word[start : start + WORD_TOKENS]
             for word in words
             if pieces[word.start].strip() or len(word) > 1
-            if prose or (len(word) <= WORD_TOKENS and skipped.isdisjoint(word))
             for start in range(0, len(word), WORD_TOKENS)
         ]
 
@@ -86,37 +80,18 @@ class Passage:
         before = self.ids[max(0, part.start - BEFORE) : part.start]
         return self._job.prefill(before, self.ids[part.stop : part.stop + AFTER], slots)
 
-    def spelled(self, start: int, stop: int) -> bytes:
-        return self.spell(self.ids[max(0, start) : stop])
-
-    def suspicions(self, context: Context, part: range, words: Sequence[range]) -> Work[Scores]:
-        """Score the words, only to order them. The context holds the part as it is written."""
-        if not self._job.model.conventions.restores:
-            return (yield from self.doubts(part, words))
-        places = [index for word in words for index in word]
-        rows = context.review([index - part.start for index in places])
-        written = range(len(rows)), [self.ids[index] for index in places]
-        odds = rows.clone()
-        odds[written] = -math.inf
-        by_word = (odds.logsumexp(dim=-1) - rows[written]).cpu().split(list(map(len, words)))
-        yield 1
-        return {word: each.max().item() for word, each in zip(words, by_word, strict=True)}
-
     def doubts(self, part: range, words: Sequence[range]) -> Work[Scores]:
         """Mask every word in its turn."""
         stride = min(STRIDES[self._job.effort], len(words))
         context, doubts = self.prefill(part, self.slots(part, words[::stride])), Scores()
         for offset in range(stride):
-            doubts |= self.masked_doubts(context, part, words[offset::stride])
+            doubts |= self._gaps(context, part, words[offset::stride])
             yield (offset + 1) / stride
         return doubts
 
-    def masked_doubts(self, context: Context, span: range, words: Sequence[range]) -> Scores:
+    def _gaps(self, context: Context, span: range, words: Sequence[range]) -> Scores:
         """Mask these words at once, and return the nats by which each loses to the model's own."""
-        return self.gaps(context([self.slots(span, words)]), words)
-
-    def gaps(self, rows: Tensor, words: Sequence[range]) -> Scores:
-        """`rows` has a prediction for each token of the words."""
+        rows = context([self.slots(span, words)])
         sizes = list(map(len, words))
         written = rows[range(len(rows)), [self.ids[index] for word in words for index in word]]
         gaps = (rows.amax(dim=-1) - written).split(sizes)

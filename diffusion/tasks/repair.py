@@ -1,205 +1,191 @@
-"""Repair: find the words that the context contradicts, and change those that it clearly does."""
+"""Repair: propose small changes, have the model score the likeliest, and make the clear ones."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy
 
-from diffusion.ranking.scoring import score_tokens
+from diffusion.api import Edit
 from diffusion.tasks.job import Job, Outcome, Work, within
-from diffusion.tasks.passage import AFTER, BEFORE, Passage
-from diffusion.tasks.repair_guards import Swap, is_habit
-from diffusion.tasks.repair_proposals import Hints, causal_proposals, model_proposals, parser_hints
+from diffusion.tasks.passage import PART_TOKENS
+from diffusion.tasks.reading import Reading, Splice
+from diffusion.tasks.repair_proposals import missing_units, model_changes, near_error
+from diffusion.text import edits
+from diffusion.text.checks import Checks
+from diffusion.text.evidence import Change, Evidence, Hints
 
-SUSPECTS = {"low": 4, "medium": 6, "high": 8}
-"""How many words in each part are looked into."""
-HINTED, PROPOSALS = 3, 4
-DELETION_COST = 6.0
-"""Shorter text is always likelier."""
-SYNTAX_GAIN = 6.0
-"""For a change that removes a syntax error."""
-LEAST_FROM_THE_LEFT = 0.02
-"""A causal model proposes without the right side, so even an unlikely proposal is scored."""
-
-Made = Mapping[range, Sequence[int]]
-
-
-@dataclass(frozen=True)
-class Change:
-    word: range
-    tokens: list[int]
-    gain: float
-    log_probability: float
+SHORTLIST = {"low": 6, "medium": 10, "high": 20}
+FINALISTS = 4
+PER_PLACE = 3
+"""So many changes at one place may be on the shortlist."""
+MOST_PARSES, MOST_CHANGES = 80, 3
+"""In each part of a selection."""
+RIVAL_CHARACTERS = 80
+"""Changes that are so near, or that share a name, may be two ways to mend one fault."""
+HOPELESS = -12.0
+"""The log-odds below which a change is not scored any further."""
 
 
-class _Terms(NamedTuple):
-    """On which a proposal is scored."""
+@dataclass
+class Proposal:
+    change: Change
+    splice: Splice
+    features: dict[str, float]
+    hinted: float
+    """The nats that the cursor and the diagnostics add."""
 
-    bonus: float
-    """What it gains besides its score."""
-    log_probability: float
-    """0 if it mends the syntax, as it then need not be likely."""
-
-
-def repair(job: Job, least_probability: float) -> Work[Outcome]:
-    """A replacement must be at least this likely, unless it mends the syntax."""
-    passage = Passage(job, prose=False)
-    parts, error = passage.parts(), job.syntax.first_error(job.text)
-    made: dict[range, Sequence[int]] = {}
-    for number, (part, words) in enumerate(parts):
-        hints = yield from within(parser_hints(job, passage, words, error), number / len(parts), 0)
-        work = _mend(job, passage, part, words, hints, made, math.log(least_probability))
-        made |= yield from within(work, number / len(parts), 1 / len(parts))
-    text = passage.text_with(made) if made else None
-    return Outcome([] if text is None else [text])
+    def odds(self, weights: Mapping[str, float]) -> float:
+        return self.hinted + sum(weights.get(key, 0) * x for key, x in self.features.items())
 
 
-def possible_changes(job: Job, least_probability: float) -> Work[list[tuple[str, Change]]]:
-    """List all that repair would weigh as a first change, whatever it gains, with its result.
-
-    A calibration can then try any stricter thresholds without the model.
-    """
-    passage, error = Passage(job, prose=False), job.syntax.first_error(job.text)
-    found = []
-    for part, words in passage.parts():
-        hints = yield from parser_hints(job, passage, words, error)
-        reading = _Reading(job, passage, part, {}, math.log(least_probability))
-        for word, hinted in (yield from reading.suspects(words, hints)).items():
-            found += yield from reading.scored(word, hinted)
-    return [(passage.text_with({each.word: each.tokens}) or "", each) for each in found]
+class _Mend(NamedTuple):
+    edit: Edit
+    reason: str
+    sure: bool
 
 
-def _mend(
-    job: Job,
-    passage: Passage,
-    part: range,
-    words: list[range],
-    hints: Hints,
-    made: Made,
-    least_log_probability: float,
-) -> Work[Made]:
-    """Return the changes that were made before this part, and those in it."""
-    reading = _Reading(job, passage, part, made, least_log_probability)
-    first = yield from within(reading.suspects(words, hints), 0, 0.6)
-    work = within(reading.changes(list(first), first), 0.6, 0.35)
-    while changes := (yield from work):
-        best = max(changes, key=lambda change: change.gain)
-        made = {**made, best.word: best.tokens}
-        if not (suspects := [each.word for each in changes if _apart(each.word, best.word)]):
+def repair(job: Job, hints: Hints) -> Work[Outcome]:
+    """The first text has the sure changes, if there are any, and the last has all."""
+    parts, mends = list(_parts(job)), list[_Mend]()
+    for number, (start, end) in enumerate(parts):
+        work = _mend(job.part(start, end), hints.moved(Edit(0, start, "")))
+        found = yield from within(work, number / len(parts), 1 / len(parts))
+        mends += [each._replace(edit=_shifted(each.edit, start)) for each in found]
+    mends.sort(key=lambda each: each.edit.start)
+    sure = [each for each in mends if each.sure]
+    offers = [sure, mends] if sure and sure != mends else [mends] * bool(mends)
+    texts = [edits.apply(job.text, [each.edit for each in offer]) for offer in offers]
+    return Outcome(texts, bool(sure), reasons=[[each.reason for each in offer] for offer in offers])
+
+
+def propose(job: Job, reading: Reading, evidence: Evidence) -> Work[list[Proposal]]:
+    """List all that might be changed, the most promising first."""
+    places, weights = near_error(job), job.model.calibration.repair.shortlist
+    changes = chain(
+        evidence.changes(), model_changes(job, reading, evidence), missing_units(evidence, places)
+    )
+    proposals = [
+        Proposal(
+            each,
+            splice,
+            evidence.features(each) | reading.estimate(splice),
+            evidence.hinted_nats(each),
+        )
+        for each in {edits.apply(job.text, [each.edit]): each for each in changes}.values()
+        if (splice := reading.splice(each.edit))
+    ]
+    proposals.sort(key=lambda each: -each.odds(weights))
+    # A parser stumbles on macros and on new syntax, so it may not argue a name away.
+    near = (e for e in proposals if e.change.edit.start in places and len(e.change.old) < 3)
+    for each in islice(near, MOST_PARSES):
+        if _added_errors(job, each.change) < 0:
+            each.features["mends the syntax"] = 1
+        yield 0
+    return sorted(proposals, key=lambda each: -each.odds(weights))
+
+
+def weigh(job: Job, reading: Reading, proposals: Sequence[Proposal]) -> Work[list[Proposal]]:
+    """Score a shortlist on the next few tokens, and the best of it on many. Return those."""
+    weights, shortlist = job.model.calibration.repair.weights, list[Proposal]()
+    for each in proposals[: 4 * SHORTLIST[job.effort]]:
+        crowded = sum(other.splice.start == each.splice.start for other in shortlist) >= PER_PLACE
+        if not crowded and _added_errors(job, each.change) <= 0:
+            shortlist.append(each)
+        if len(shortlist) == SHORTLIST[job.effort]:
             break
-        # One fault casts doubt on other words too, so those are judged again once it is mended.
-        reading = _Reading(job, passage, part, made, least_log_probability)
-        work = within(reading.changes(suspects, hints), 0.95, 0)
-    return made
+        yield 0
+    for far in (False, True):
+        scores = reading.score([each.splice for each in shortlist], far) if shortlist else []
+        for each, features in zip(shortlist, scores, strict=True):
+            each.features |= features
+        shortlist.sort(key=lambda each: -each.odds(weights))
+        shortlist = [each for each in shortlist[:FINALISTS] if each.odds(weights) > HOPELESS]
+        yield 0.5 + 0.5 * far
+    return shortlist
 
 
-class _Reading:
-    """A part with the changes so far, read once. Each word is masked in a window of its own."""
-
-    def __init__(
-        self, job: Job, passage: Passage, part: range, made: Made, least_log_probability: float
-    ) -> None:
-        self._job, self._passage, self._part, self._made = job, passage, part, made
-        self._least_log_probability = least_log_probability
-        self._calibration = job.model.calibration.revision
-        self._own = sorted((word for word in made if word.start in part), key=lambda w: -w.start)
-        slots = passage.slots(part, [])
-        for word in self._own:
-            slots[word.start - part.start : word.stop - part.start] = made[word]
-        self._context = passage.prefill(part, slots)
-
-    def suspects(self, words: Sequence[range], hints: Hints) -> Work[Hints]:
-        """Choose the words to look into, each with the parser's hints that are to be tried."""
-        job, passage = self._job, self._passage
-        suspicions = yield from passage.suspicions(self._context, self._part, words)
-        ranked = sorted(words, key=lambda word: -suspicions[word])
-        hinted = [word for word in ranked if word in hints][:HINTED]
-        unusual = [word for word in ranked if not is_habit(job, passage, word)]
-        chosen = hinted + unusual[: SUSPECTS[job.effort]]
-        return {word: hints[word] if word in hinted else [] for word in chosen}
-
-    def changes(self, suspects: Sequence[range], hints: Hints) -> Work[list[Change]]:
-        """Return the best change for each suspect word that has a clear one."""
-        found = []
-        for number, word in enumerate(suspects):
-            yield (done := number / len(suspects))
-            if all(_apart(word, other) for other in self._made):
-                scored = yield from within(self.scored(word, hints.get(word, [])), done, 0)
-                found.append(max(scored, key=lambda change: change.gain, default=None))
-        return [
-            change for change in found if change and change.gain >= self._calibration.repair_gain
-        ]
-
-    def scored(self, word: range, hints: list[list[int]]) -> Work[list[Change]]:
-        """Return the changes to a word that are safe and likely enough, each with its gain."""
-        passage, window = self._passage, self._passage.around(word.start, word.stop)
-        grown = sum(len(self._made[w]) - len(w) for w in self._own if w.start < word.start)
-        start = window.start + grown - self._part.start
-        denoise = self._context.within(start, start + len(window), self._job.stop)
-        left, right = passage.ids[window.start : word.start], passage.ids[word.stop : window.stop]
-        written = passage.ids[word.start : word.stop]
-        causal = self._job.model.conventions.causal
-        if causal:
-            rows = denoise.review(range(len(left), len(left) + len(written)))
-        else:
-            rows = denoise([passage.slots(window, [word])])
-        if not hints and passage.gaps(rows, [word])[word] < self._calibration.suspect_gap:
-            return []
-
-        if causal:
-            nearby = passage.spelled(self._part.start - BEFORE, self._part.stop + AFTER)
-            proposals = causal_proposals(
-                self._job, rows[0], written, nearby.decode(errors="ignore")
-            )
-        else:
-            proposals = model_proposals(self._job, denoise, left, written, right)
-        proposals += [(each, -math.inf) for each in hints]
-        least = math.log(LEAST_FROM_THE_LEFT) if causal else self._least_log_probability
-        safe = yield from self._safe(word, proposals, least)
-        if not (chosen := sorted(safe, key=lambda each: -safe[each].bonus)[:PROPOSALS]):
-            return []
-        before, *after = score_tokens(denoise, [[*left, *x, *right] for x in [written, *chosen]])
-        gains = [score - before + safe[x].bonus for x, score in zip(chosen, after, strict=True)]
-        likelihoods = [safe[each].log_probability for each in chosen]
-        if causal:
-            # Now that both sides have been weighed, each has its share of all that were scored.
-            total = numpy.logaddexp.reduce([0.0, *gains])
-            pairs = zip(chosen, gains, strict=True)
-            likelihoods = [0.0 if safe[each].bonus > 0 else gain - total for each, gain in pairs]
-        return [
-            Change(word, list(each), gain, likelihood)
-            for each, gain, likelihood in zip(chosen, gains, likelihoods, strict=True)
-            if likelihood >= self._least_log_probability
-        ]
-
-    def _safe(
-        self, word: range, proposals: Sequence[tuple[list[int], float]], least: float
-    ) -> Work[dict[tuple[int, ...], _Terms]]:
-        """Keep the proposals that are safe to make. The likeliest come first."""
-        passage, count = self._passage, self._job.syntax.errors
-        errors = count(passage.text_with(self._made) or self._job.text)
-        safe: dict[tuple[int, ...], _Terms] = {}
-        for tokens, log_probability in proposals:
-            swap = Swap(passage, self._part, word, tokens)
-            hopeless = log_probability < least and (swap.lost or not errors)
-            if hopeless or swap.is_rash:
-                continue
-            # A parse of the whole selection can take as long as a pass.
-            yield 0
-            text = passage.text_with({**self._made, word: tokens})
-            if text is None or count(text) > errors:
-                continue
-            parses = count(text) < errors
-            # A parser stumbles on macros and on new syntax, so it may not argue a word away.
-            if parses and not swap.lost:
-                safe[tuple(tokens)] = _Terms(SYNTAX_GAIN, 0.0)
-            elif log_probability >= least and (parses or not swap.drops_a_word):
-                bonus = 0.0 if tokens else -DELETION_COST
-                safe.setdefault(tuple(tokens), _Terms(bonus, log_probability))
-        return safe
+def likeliest(
+    proposals: Sequence[Proposal], weights: Mapping[str, float]
+) -> tuple[Proposal, float]:
+    """Return the best change, and its probability against its rivals and against no change."""
+    best = max(proposals, key=lambda each: each.odds(weights))
+    odds = [each.odds(weights) for each in proposals if _are_rivals(each.change, best.change)]
+    return best, float(numpy.exp(best.odds(weights) - numpy.logaddexp.reduce([0.0, *odds])))
 
 
-def _apart(one: range, other: range) -> bool:
-    return one.start > other.stop + 3 or other.start > one.stop + 3
+def _mend(original: Job, hints: Hints) -> Work[list[_Mend]]:
+    """One fault casts doubt on other words too, so the text is read again after each change."""
+    job, calibration, mends = original, original.model.calibration.repair, list[_Mend]()
+    while len(mends) < MOST_CHANGES:
+        evidence = Evidence(job.language, job.prefix, job.text, job.suffix, hints)
+        if not evidence.units:
+            break
+        reading, done = Reading(job), 0.9 if mends else 0.5
+        proposals = yield from within(propose(job, reading, evidence), done, 0)
+        fresh = [each for each in proposals if _before_mends(each.change.edit, mends)]
+        weighed = yield from within(weigh(job, reading, fresh), done, 0.9 - done)
+        if not weighed:
+            break
+        best, probability = likeliest(weighed, calibration.weights)
+        edit, text = best.change.edit, edits.apply(job.text, [best.change.edit])
+        checks = Checks(job.language, job.prefix, job.text, job.suffix)
+        if probability < calibration.shown or checks.of_repair(text):
+            break
+        # A cursor or a diagnostic may be there for another reason, so neither makes it sure.
+        unaided, certainty = likeliest([replace(e, hinted=0) for e in weighed], calibration.weights)
+        sure = unaided.change == best.change and certainty >= calibration.applied
+        sure &= all(each.sure for each in mends)
+        reason = evidence.reason(best.change, best.features)
+        mends.append(_Mend(_before_mends(edit, mends) or edit, reason, sure))
+        job, hints = replace(job, text=text), hints.moved(edit)
+        if not any(_may_follow(each, best, calibration.weights) for each in weighed):
+            break
+    yield 1
+    return mends
+
+
+def _may_follow(other: Proposal, made: Proposal, weights: Mapping[str, float]) -> bool:
+    """A syntax error hides the other faults from the model and from the parser."""
+    if "mends the syntax" in made.features:
+        return True
+    return other.splice.start != made.splice.start and other.odds(weights) > -2
+
+
+def _before_mends(edit: Edit, mends: Sequence[_Mend]) -> Edit | None:
+    """Return an edit of the mended text as one of the original, or None if it touches a mend."""
+    for made in sorted((each.edit for each in mends), key=lambda each: each.start):
+        if edit.end < made.start:
+            break
+        if edit.start <= made.start + len(made.text):
+            return None
+        edit = _shifted(edit, made.end - made.start - len(made.text))
+    return edit
+
+
+def _are_rivals(one: Change, other: Change) -> bool:
+    shared = any(map(str.isidentifier, {one.old, one.new} & {other.old, other.new}))
+    return shared or abs(one.edit.start - other.edit.start) <= RIVAL_CHARACTERS
+
+
+def _added_errors(job: Job, change: Change) -> int:
+    return job.syntax.errors(edits.apply(job.text, [change.edit])) - job.syntax.errors(job.text)
+
+
+def _shifted(edit: Edit, by: int) -> Edit:
+    return Edit(edit.start + by, edit.end + by, edit.text)
+
+
+def _parts(job: Job) -> Iterator[tuple[int, int]]:
+    """Divide a selection about evenly, at line ends where it has them."""
+    encode, start = job.model.vocabulary.encode, 0
+    while start < len(job.text):
+        rest = job.text[start : start + 16 * PART_TOKENS]
+        tokens = len(encode(rest))
+        size = len(rest) if tokens <= 1.25 * PART_TOKENS else len(rest) * PART_TOKENS // tokens
+        while len(encode(rest[:size])) > 1.25 * PART_TOKENS:
+            size = size * 3 // 4
+        if start + size < len(job.text):
+            size = rest.rfind("\n", size // 2, size) + 1 or size
+        yield start, (start := start + size)

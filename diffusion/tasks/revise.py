@@ -13,7 +13,8 @@ from diffusion.tasks.job import Job, Outcome, Work
 from diffusion.tasks.repair import repair
 from diffusion.tasks.rewrite import rewrite
 from diffusion.text import edits, selection
-from diffusion.text.checks import Checks, check_fills
+from diffusion.text.checks import check_fills
+from diffusion.text.evidence import Hints
 
 
 def revise(
@@ -54,19 +55,22 @@ def _revise(runtime: Runtime, revision: Revision, stop: Event | None) -> Work[Re
             ([], Outcome([], False, [failed])) if failed else ([made], Outcome(fills))
         )
     else:
+        hints = _hints(revision, skipped)
         if revision.action == "repair":
-            outcome = yield from _checked_repair(job)
+            outcome = yield from repair(job, hints)
         else:
-            outcome = yield from rewrite(job, revision.instruction, revision.strength)
+            outcome = yield from rewrite(job, revision.instruction, revision.strength, hints)
         line_end = edits.line_end_of(original, suffix, prefix)
         alternatives = [edits.between(original, text, line_end, skipped) for text in outcome.texts]
     seconds = round(time.monotonic() - started, 3)
-    return Revised(job.model.name, alternatives, outcome.preferred, seconds, list(outcome.refused))
+    refused, reasons = list(outcome.refused), list(outcome.reasons)
+    return Revised(job.model.name, alternatives, outcome.preferred, seconds, refused, reasons)
 
 
-def _checked_repair(job: Job) -> Work[Outcome]:
-    outcome = yield from repair(job, job.model.calibration.revision.repair_probability)
-    for text in outcome.texts:
-        if failed := Checks(job.language, job.prefix, job.text, job.suffix).of_repair(text):
-            return Outcome([], False, [failed])
-    return outcome
+def _hints(revision: Revision, skipped: int) -> Hints:
+    def place(at: int) -> int:
+        return len(edits.clean(revision.selection[skipped : max(0, at)]))
+
+    spans = [(place(start), place(end)) for start, end in revision.diagnostics]
+    elsewhere = "\n".join(each.text for each in revision.matches)
+    return Hints(list(map(place, revision.cursors)), spans, edits.clean(elsewhere))

@@ -66,7 +66,7 @@ class _Departure(Canvas):
 
 def remasked(job: Job, strength: float) -> Work[list[str]]:
     """Remask that share of the words. Each alternative must change one of the most doubtful."""
-    passage, writable = Passage(job, prose=True), job.model.vocabulary.writable
+    passage, writable = Passage(job), job.model.vocabulary.writable
     parts, doubts = passage.parts(), dict[range, float]()
     for number, (part, own) in enumerate(parts):
         scan = passage.doubts(part, own)

@@ -6,13 +6,16 @@ already, or which the parser only imagines, counts against neither.
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain, pairwise
 
+from diffusion.text.branches import tests_on
+from diffusion.text.details import differences
+from diffusion.text.instruction import ITERATING, Instruction
 from diffusion.text.languages import UNKNOWN, Language, language_of
-from diffusion.text.lexer import Scan, prose_spans
+from diffusion.text.lexer import Scan, prose_spans, without_prose
 from diffusion.text.outline import Effect, Outline
 from diffusion.text.syntax import Syntax
 
@@ -25,6 +28,9 @@ LOST_RESULT = "does not return or yield where the original does"
 LOST_CODE = "drops much of the code"
 LOST_INPUT = "ignores a value that the original uses"
 LOST_PROSE = "drops comments or the text of strings"
+OTHER_PATHS = "changes what happens when some condition holds"
+LOST_DETAIL = "loses a number, a word of a string, or a call"
+ECHO = "puts the instruction into a comment"
 TOO_DEEP = "is nested too deeply to be checked"
 LOST_EFFECT = {
     "call": "drops a call",
@@ -43,15 +49,6 @@ FEW_TOKENS, FEW_WORDS = 6, 4
 """A loss of less code, or of less prose, is not much, whatever its share."""
 
 _NAME = r"[^\W\d]\w*"
-_ITERATING = re.compile(
-    r"sum|min|max|any|all|map|filter|reduce|fold|join|sort(ed)?|extend|count|fromkeys|for_?[eE]ach"
-    r"|find\w*|some|every|includes|contains|collect|accumulate|copy|mem(cpy|set)"
-)
-_REMOVING = re.compile(
-    r"\b(remov\w+|delet\w+|drop|without|instead|replac\w+|inline|renam\w+|no|rid)\b"
-)
-_KEEPING = re.compile(r"\b(keep\w*|preserv\w+|leave|not|don.t|never|but)\b.*")
-_FILLERS = re.compile(r"an?|the|it|its|use|using|to|of|on|by|be|that|this|instead")
 _CALLED = {
     "loop": "loop for while",
     "condition": "if else condition check branch guard case",
@@ -83,27 +80,64 @@ class Checks:
         self._language, self._prefix, self._suffix = language_of(language), prefix, suffix
         self._syntax = Syntax(language, prefix, suffix)
         self._predefined = frozenset(self._language.builtins.split())
-        self._instruction = _Instruction(instruction)
+        self.instruction = Instruction(instruction, text, self._predefined | _names(prefix))
         outline = self._language.grammar and Outline.around(self._language, prefix, text, suffix)
         self._old = _Version(self._language, prefix, text, suffix, outline or None)
 
     def of_rewrite(self, text: str) -> str | None:
         """Return the first check that the text fails, as words that follow "it"."""
-        return self._first(text, self._breaks, self._loses_a_variable, self._drops)
+        checks = self._breaks, self._echoes, self._loses_a_variable, self._branches, self._drops
+        return self._first(text, *checks, self._loses_a_detail)
+
+    def of_rename(self, text: str) -> str | None:
+        return self._first(text, self._breaks)
+
+    def doubts(self, text: str) -> int:
+        """Count the details of the original that a rewrite loses, and those that it makes up."""
+        if self.instruction.flattens and self._has_same_paths(self._version(text)):
+            return 0
+        return sum(differences(self._language.name, self._old.text, text, self.instruction))
+
+    def is_sure(self, text: str) -> bool:
+        """Tell whether a rewrite that passes the checks may be made unseen."""
+        old, new = self._old, self._version(text)
+        if not (old.outline and new.outline and old.outline.is_sound):
+            return False
+        if self.instruction.flattens:
+            # A variable that leaves its block could run into another.
+            return self._has_same_paths(new) and old.outline.variables == new.outline.variables
+        # Nothing here can tell whether a new test is the one that was asked for.
+        tests = _SIGNS_OF["condition"]
+        is_told = self.instruction.is_checked and new.count(tests) <= old.count(tests)
+        return is_told and not self.doubts(text)
 
     def of_repair(self, text: str) -> str | None:
         """A repair changes single words, and may well take a wrong call or assignment away."""
         return self._first(text, self._breaks)
 
     def _first(self, text: str, *checks: Callable[["_Version"], str | None]) -> str | None:
-        outline = self._old.outline
-        if outline:
-            outline = Outline(self._language, outline.sides[0], text, outline.sides[1])
-        new = _Version(self._language, self._prefix, text, self._suffix, outline)
+        new = self._version(text)
         try:
             return next(filter(None, (check(new) for check in checks)), None)
         except RecursionError:
             return TOO_DEEP
+
+    def _version(self, text: str) -> "_Version":
+        outline = self._old.outline
+        if outline:
+            outline = Outline(self._language, outline.sides[0], text, outline.sides[1])
+        return _Version(self._language, self._prefix, text, self._suffix, outline)
+
+    def _loses_a_detail(self, new: "_Version") -> str | None:
+        """A new form of the code has no need to lose a literal, nor an addition to lose a name."""
+        if not self.instruction.constructs:
+            return None
+        lost = differences(self._language.name, self._old.text, new.text, self.instruction)
+        return (
+            LOST_DETAIL
+            if lost.lost_literals or (lost.lost_names and self.instruction.adds)
+            else None
+        )
 
     def _breaks(self, new: "_Version") -> str | None:
         if self._language.prose:
@@ -126,8 +160,31 @@ class Checks:
                 return MOVES_CODE
         return self._loses_its_result(new) or self._lacks_a_name(new)
 
+    def _echoes(self, new: "_Version") -> str | None:
+        """The instruction may get into the text only as the code that it asks for."""
+        asked = self.instruction.text.casefold()
+        spans = prose_spans(self._language.name, new.text)
+        prose = [new.text[start:end].casefold() for start, end in spans]
+        comments = [each for each in prose if each[0] not in "\"'`"]
+        is_new = asked and asked not in self._old.text.casefold()
+        return ECHO if is_new and any(asked in each for each in comments) else None
+
+    def _branches(self, new: "_Version") -> str | None:
+        """To flatten code must leave what it does on each path, unless a test is added."""
+        old_paths, new_paths = (each.outline and each.outline.paths for each in (self._old, new))
+        if not (self.instruction.flattens and old_paths and new_paths):
+            return None
+        adds_a_test = tests_on(new_paths) > tests_on(old_paths)
+        return None if old_paths == new_paths or adds_a_test else OTHER_PATHS
+
+    def _has_same_paths(self, new: "_Version") -> bool:
+        old = self._old.outline
+        return bool(
+            old and new.outline and old.is_sound and old.paths and old.paths == new.outline.paths
+        )
+
     def _loses_its_result(self, new: "_Version") -> str | None:
-        old, asked = self._old, self._instruction.has
+        old, asked = self._old, self.instruction.has
         if old.yields != new.yields:
             return None if asked("yield generator") else LOST_RESULT
         if old.outline and new.outline and old.outline.is_sound:
@@ -141,7 +198,7 @@ class Checks:
 
     def _lacks_a_name(self, new: "_Version") -> str | None:
         old = self._old
-        known = self._predefined | self._instruction.names
+        known = self._predefined | self.instruction.names
         around = _names(self._prefix + " " + self._suffix)
         if old.outline and new.outline:
             lacking = set(new.outline.undefined - old.outline.undefined)
@@ -157,7 +214,7 @@ class Checks:
             unknown = _names(re.sub(r"(\.|->|::)\w+", "", new.code)) - new.defined
             known |= around | _names(old.text)
         own = set(re.findall(r"\b(?:self|this)(?:\.|->)(\w+)\b(?!\s*=[^=])", new.code))
-        own -= around | _names(old.text) | new.defined | self._instruction.names
+        own -= around | _names(old.text) | new.defined | self.instruction.names
         return UNKNOWN_NAME if unknown - known or own else None
 
     def _loses_a_variable(self, new: "_Version") -> str | None:
@@ -171,10 +228,13 @@ class Checks:
         return LOST_DEFINITION if lost and not self._language.prose else None
 
     def _drops(self, new: "_Version") -> str | None:
-        old, removes = self._old, self._instruction.removes
-        if old.outline and new.outline and old.outline.is_sound:
+        old, removes = self._old, self.instruction.removes
+        if self.instruction.flattens and self._has_same_paths(new):
+            least = 0.0
+        elif old.outline and new.outline and old.outline.is_sound:
             folded = self._is_folded(old.outline, new.outline)
             lost = self._lost_effects(old.outline, new.outline, folded)
+            lost = [each for each in lost if not self._is_absorbed(each, old.outline)]
             if unasked := [each for each in lost if not self._is_asked_away(each)]:
                 return LOST_EFFECT[unasked[0].kind]
             # What goes with a call or a loop that was asked away cannot be held against it.
@@ -183,7 +243,7 @@ class Checks:
             ignored = old.outline.read - new.outline.mentioned - self._predefined
             if new.size < old.size and not all(map(removes, ignored)):
                 return LOST_INPUT
-            least = 0 if folded else LEAST_SHARE
+            least = 0 if folded or self.instruction.absorbs("size") else LEAST_SHARE
         else:
             for kind, signs in _SIGNS_OF.items() if not self._language.prose else ():
                 if new.count(signs) < old.count(signs):
@@ -195,13 +255,13 @@ class Checks:
             return LOST_CODE
         lost_words = old.prose_words - new.prose_words
         much = lost_words >= FEW_WORDS and new.prose_words < LEAST_SHARE * old.prose_words
-        named = self._instruction.has("comment docstring message text")
+        named = self.instruction.has("comment docstring message text")
         return LOST_PROSE if much and not named else None
 
     def _is_folded(self, old: Outline, new: Outline) -> bool:
         """Tell whether a comprehension or a fitting call has come to do what statements did."""
         return new.comprehensions > old.comprehensions or any(
-            _ITERATING.fullmatch(name) or self._instruction.has(name)
+            ITERATING.fullmatch(name) or self.instruction.has(name)
             for name in new.applied - old.applied
         )
 
@@ -213,7 +273,8 @@ class Checks:
                 "break",
                 "continue",
             )
-            if folded and (inner or effect.owner in old.created):
+            moved_in = effect.kind == "definition" and effect.name in new.defined
+            if folded and (inner or moved_in or effect.owner in old.created):
                 continue
             if effect.for_value and not effect.owner and effect.name in self._predefined:
                 continue
@@ -236,11 +297,16 @@ class Checks:
         mends_a_typo = get_close_matches(effect.name, [heir.name], cutoff=0.75)
         # A call made for its side effect may be replaced only by another, with no loop lost.
         alike = not heir.for_value and new.effects[Effect("loop")] >= old.effects[Effect("loop")]
-        asked = alike and self._instruction.has(f"{heir.name} {heir.owner}")
+        asked = alike and self.instruction.has(f"{heir.name} {heir.owner}")
         return renamed or bool(mends_a_typo) or (asked and effect.kind in ("call", "jump"))
 
+    def _is_absorbed(self, effect: Effect, old: Outline) -> bool:
+        """A construct may do without a counter, or set a variable once where two branches did."""
+        is_spare = effect.owner in old.created or self.instruction.absorbs("condition")
+        return self.instruction.absorbs(effect.kind) and (effect.kind != "assignment" or is_spare)
+
     def _is_asked_away(self, effect: Effect) -> bool:
-        return self._instruction.removes(
+        return self.instruction.removes(
             f"{effect.name} {effect.owner} {_CALLED.get(effect.kind, '')}"
         )
 
@@ -266,31 +332,6 @@ def check_fills(
     return None
 
 
-class _Instruction:
-    """Only an instruction's words are read: what it names, and what it asks to be rid of."""
-
-    def __init__(self, text: str) -> None:
-        self.names = {name for name in _names(text) if not _FILLERS.fullmatch(name)}
-        clauses = (_KEEPING.sub("", each) for each in re.split(r"[,;]|\.\s", text.lower()))
-        self._unwanted = _names(" ".join(filter(_REMOVING.search, clauses)))
-
-    def has(self, names: str) -> bool:
-        return _any_alike(names, self.names)
-
-    def removes(self, names: str) -> bool:
-        return _any_alike(names, self._unwanted)
-
-
-def _any_alike(names: str, words: Iterable[str]) -> bool:
-    """Match whatever the case and the ending, so that "logging" names `logger` and `log`."""
-    stems = {_stem(word) for word in words if not _FILLERS.fullmatch(word)}
-    return any(_stem(name) in stems for name in names.split())
-
-
-def _stem(word: str) -> str:
-    return re.sub(r"(?<=\w{3})((?<=g)g)?(ing|ed|er|e)?s?$", "", word.lower(), count=1)
-
-
 class _Version:
     """The old text or a new one in its place, as a lexer and, if there is one, a parser see it."""
 
@@ -299,12 +340,7 @@ class _Version:
     ) -> None:
         self.text, self.outline, self._language = text, outline, language
         self._whole = whole = prefix + text + suffix
-        # Each string or comment becomes a sign, and the spaces that keep all offsets as they are.
-        pieces, done = [], 0
-        for start, end in prose_spans(language.name, whole):
-            pieces += [whole[done:start], "§".ljust(end - start)]
-            done = end
-        self._bare = "".join(pieces) + whole[done:]
+        self._bare = without_prose(language.name, whole)
         self.code = self._bare[len(prefix) : len(prefix) + len(text)]
         self.after = self._bare[len(prefix) + len(text) :]
         self.size = self.count(r"\w+|[^\s§]")

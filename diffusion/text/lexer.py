@@ -46,6 +46,15 @@ def prose_spans(language: str | None, text: str) -> list[tuple[int, int]]:
     return spans
 
 
+def without_prose(language: str | None, text: str) -> str:
+    """Put a § for each string or comment, and the spaces that keep all offsets as they are."""
+    pieces, done = [], 0
+    for start, end in prose_spans(language, text):
+        pieces += [text[done:start], "§".ljust(end - start)]
+        done = end
+    return "".join(pieces) + text[done:]
+
+
 class Scan:
     """One pass over a text with LF line ends. It starts at a line's start, inside `outer`."""
 

@@ -5,7 +5,7 @@ from bisect import bisect_right
 
 from msgspec import UNSET
 
-from diffusion.api import WINDOW_CHARACTERS, Revised, Revision
+from diffusion.api import WINDOW_CHARACTERS, Revised, Revision, Span
 from diffusion.errors import MezzoError
 from diffusion.text.edits import clean
 from diffusion.text.lexer import prose_spans
@@ -16,11 +16,9 @@ IN_PROSE = (
     f"there is nothing to fill; a {MARKER} in a string or a comment is a hole only if you select "
     "within that string or comment"
 )
-MOST_LINES = {"rewrite": 40, "repair": 300, "fill": 300}
+MOST_LINES = {"rewrite": 120, "repair": 300, "fill": 300}
 CHARACTERS_PER_LINE = 100
 MOST_HOLES = 32
-
-Span = tuple[int, int]
 
 
 def check_size(action: str, lines: int, characters: int) -> None:
@@ -123,12 +121,21 @@ def function_around(prefix: str, suffix: str, language: str | None) -> tuple[int
     return (above, below) if above + below < MOST_LINES["repair"] else (0, 0)
 
 
+def uses_project(revision: Revision) -> bool:
+    """Tell whether it may be a repair, which asks how the project spells its names."""
+    return revision.action != "fill" and not revision.instruction.strip() and revision.strength == 1
+
+
+def reasons(revised: Revised, alternative: int) -> list[str]:
+    return revised.reasons[alternative] if alternative < len(revised.reasons) else []
+
+
 def why_unchanged(revision: Revision, revised: Revised) -> str:
+    if revised.alternatives:
+        return f"the {revision.action} is not sure, so nothing was changed"
     if revised.refused:
-        reasons = "; another ".join(revised.refused)
-        return f"the {revision.action} was refused, and nothing was changed: it {reasons}"
+        failures = "; another ".join(revised.refused)
+        return f"the {revision.action} was refused, and nothing was changed: it {failures}"
     if revision.action == "repair":
         return "nothing looks wrong"
-    if revised.alternatives:
-        return "the original stands: no rewrite scores better"
-    return "the original stands: no other way to write it was found"
+    return "the original stands: no better way to write it was found"

@@ -16,7 +16,7 @@ def test_listing_actions_runs_no_model(script, editors):
     assert commands == ["mezzo.rewrite", "mezzo.repair", "mezzo.fill"]
     assert titles(Selection(editor, TEXT).actions()) == ["Rewrite selection", "Repair selection"]
     cursor = Selection(editor, "x = «»1\ny = <FILL>\n", "b.py")
-    assert titles(cursor.actions()) == ["Repair here"]
+    assert titles(cursor.actions()) == ["Rewrite line", "Repair here"]
     assert cursor.actions(triggerKind=2) == []
     problem = [{"range": cursor.range, "message": "wrong"}]
     [fix] = cursor.actions(diagnostics=problem, only=["quickfix"])
@@ -45,7 +45,10 @@ def test_nothing_is_applied_unless_it_is_better_and_unseen(script, editors):
     editor = editors()
     chosen = Selection(editor, TEXT)
     script.revises(NEW, "other", preferred=False)
-    assert "the original stands" in chosen.run("rewrite")["message"]
+    assert chosen.run("rewrite")["message"] == (
+        "the rewrite is not sure, so nothing was changed; "
+        "it would change, at line 2, «+ a» to «* a»"
+    )
     assert len(chosen.run("rewrite", preview=True)["alternatives"]) == 2
     script.revises()
     assert chosen.run("repair", preview=True) == {
@@ -103,7 +106,7 @@ def test_refusals_give_their_reason_and_no_source(script, editors):
     script.revises(NEW)
     for number, (text, name, words) in enumerate(
         [
-            ("«" + "x\n" * 50 + "»", "rewrite", "at most 40 lines"),
+            ("«" + "x\n" * 130 + "»", "rewrite", "at most 120 lines"),
             ("«x = 1»", "fill", "write <FILL>"),
             ("«x\ud800y»", "repair", "surrogate"),
             ("explode private_q7\n«x»", "repair", "internal error"),
@@ -173,3 +176,25 @@ def test_an_editor_without_a_preview_is_asked_before_an_edit(script, editors, an
     [question] = editor.all("window/showMessageRequest")
     assert question["message"] == "Mezzo's repair would change, at line 3, «b = a» to «b = c»"
     assert result["applied"] == len(editor.all("workspace/applyEdit")) == applied
+
+
+def test_a_doubtful_change_is_put_to_the_user(script, editors):
+    editor = editors(can_ask=True, answer="Not now")
+    script.revises("b", preferred=False)
+    assert not Selection(editor, "x = «a»\n").run("repair")["applied"]
+    [question] = editor.all("window/showMessageRequest")
+    assert question["message"].startswith("Mezzo's repair is not sure. It would change")
+
+
+def test_a_repair_is_told_of_the_cursor_and_of_the_diagnostics_in_its_function(script, editors):
+    script.revises()
+    chosen = Selection(editors(), "y = 1\r\ndef f(é):\r\n    return '🦊', «»e\r\n")
+
+    def problem(line, start, end):
+        ends = ({"line": line, "character": each} for each in (start, end))
+        return dict(zip(("start", "end"), ends, strict=True))
+
+    chosen.run("repair", diagnostics=[problem(0, 0, 1), problem(2, 17, 18)])
+    [asked] = script.requests
+    at = asked["selection"].rindex("e")
+    assert (asked["cursors"], asked["diagnostics"]) == ([at], [[at, at + 1]])

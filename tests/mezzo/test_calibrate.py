@@ -14,7 +14,7 @@ from diffusion.api import EngineSpec
 from diffusion.decoding.decoder import Hypothesis
 from diffusion.engine import Engine
 from diffusion.evaluation.names import HUMANEVAL
-from diffusion.evaluation.recording import GhostText, Ranking, Recorder, Repairs
+from diffusion.evaluation.recording import Choice, GhostText, Ranking, Recorder, Repairs
 from diffusion.models import adapter_notes
 from diffusion.models.calibration import BORROWED, SUFFIX, read_calibration, write_calibration
 from diffusion.settings.paths import user_file
@@ -56,7 +56,7 @@ def calibrate(command, monkeypatch):
     seen = set()
     monkeypatch.setattr(Recorder, "ghost_text", ghost_text)
     monkeypatch.setattr(Recorder, "ranking", lambda *_: Ranking([], frozenset()))
-    monkeypatch.setattr(Recorder, "repairs", lambda *_: Repairs([], []))
+    monkeypatch.setattr(Recorder, "repairs", lambda *_: Repairs(Choice([], []), []))
     # A coarser grid keeps these tests quick.
     monkeypatch.setattr("diffusion.evaluation.fitting.PROBABILITIES", (0.35, 0.9))
 
@@ -82,7 +82,7 @@ def test_it_writes_beside_the_adapter_once_and_reads_nothing_protected(calibrate
     assert "part2.py" in result.seen and "part1.py" not in result.seen
     new, old = loaded(tiny_folder, own), read_calibration(BORROWED)
     assert new.decoders["beam search"].thresholds.lowest == 0.35
-    assert (new.revision, new.decoders["dreamon"]) == (old.revision, old.decoders["dreamon"])
+    assert (new.repair, new.decoders["dreamon"]) == (old.repair, old.decoders["dreamon"])
     written = own.with_suffix(SUFFIX).stat()
     assert "nothing was written" in calibrate("--adapter", own).output
     assert own.with_suffix(SUFFIX).stat().st_ino == written.st_ino
@@ -184,7 +184,7 @@ def test_training_hands_on_a_calibration_even_across_an_interruption(command, ow
     assert not first.with_suffix(SUFFIX).exists()
 
     borrowed = read_calibration(BORROWED)
-    fitted = structs.replace(borrowed, revision=structs.replace(borrowed.revision, repair_gain=7))
+    fitted = structs.replace(borrowed, repair=structs.replace(borrowed.repair, shown=0.77))
     write_calibration(own.with_suffix(SUFFIX), fitted)
     write_calibration(second.with_suffix(SUFFIX), borrowed)
     assert f"{SUFFIX} exists" in command("train", "--adapter", own, "-o", second)[0]

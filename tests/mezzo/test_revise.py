@@ -29,11 +29,11 @@ def test_the_diff_applies_and_write_gives_the_same_bytes(script, file):
     assert file.stat().st_mode & 0o777 == 0o751 and os.path.islink("link.py")
 
 
-def test_write_keeps_an_original_that_stands_unless_another_is_picked(script, file):
+def test_write_keeps_the_original_unless_a_doubtful_change_is_picked(script, file):
     script.revises("    return a", "    return 2", preferred=False)
     before = file.read_bytes()
     result = mezzo("rewrite", f"{file}:12", "--write")
-    assert (file.read_bytes(), result.stdout) == (before, "") and "stands" in result.stderr
+    assert (file.read_bytes(), result.stdout) == (before, "") and "not sure" in result.stderr
     assert json.loads(mezzo("rewrite", f"{file}:12", "--json").stdout)["texts"][1] == "    return 2"
     assert_refused(mezzo("rewrite", f"{file}:12", "--write", "--pick=3"), "no alternative 3")
     mezzo("rewrite", f"{file}:12", "--write", "--pick=2")

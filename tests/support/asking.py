@@ -43,6 +43,8 @@ def run_here(*arguments):
 
 
 def credulous(model, **changes):
-    """Let repair take any proposal, as random weights are sure of none."""
-    loose = structs.replace(model.calibration.revision, repair_probability=1e-43, **changes)
-    return replace(model, calibration=structs.replace(model.calibration, revision=loose))
+    """Let repair take its best proposal, as random weights are sure of none."""
+    loose = structs.replace(
+        model.calibration.repair, weights={"near gain": 1}, shown=1e-9, **changes
+    )
+    return replace(model, calibration=structs.replace(model.calibration, repair=loose))

@@ -22,6 +22,7 @@ export class Preview implements vscode.TextDocumentContentProvider, vscode.Dispo
   async choose(
     document: vscode.TextDocument,
     alternatives: vscode.TextEdit[][],
+    reasons: string[][],
     title: string,
   ): Promise<vscode.TextEdit[] | undefined> {
     const original = document.getText();
@@ -39,6 +40,8 @@ export class Preview implements vscode.TextDocumentContentProvider, vscode.Dispo
 
     const choices: Choice[] = alternatives.map((edits, index) => ({
       label: alternatives.length > 1 ? `Accept alternative ${index + 1}` : "Accept",
+      // A label would draw an icon for $(name), which code can have.
+      detail: reasons[index]?.join("; ").replaceAll("$(", "\\$("),
       edits,
     }));
     const chosen = await vscode.window.showQuickPick<Choice>([...choices, { label: "Reject" }], {

@@ -14,11 +14,13 @@ export interface Target {
   range: Range;
   version?: number;
   cursors?: Position[];
+  diagnostics?: Range[];
 }
 
 interface Result {
   alternatives?: TextEdit[][];
   preferred?: boolean;
+  reasons?: string[][];
 }
 
 export function activeTarget(client: LanguageClient, command: string): Target | undefined {
@@ -32,6 +34,10 @@ export function activeTarget(client: LanguageClient, command: string): Target | 
     range: convert.asRange(editor.selection),
     version: editor.document.version,
     cursors: several ? cursors.map((cursor) => convert.asPosition(cursor)) : [],
+    diagnostics: vscode.languages
+      .getDiagnostics(editor.document.uri)
+      .filter((each) => each.severity <= vscode.DiagnosticSeverity.Warning)
+      .map((each) => convert.asRange(each.range)),
   };
 }
 
@@ -57,9 +63,9 @@ export async function revise(
 
   const convert = client.protocol2CodeConverter;
   const alternatives = result.alternatives.map((all) => all.map((e) => convert.asTextEdit(e)));
-  const verdict = result.preferred ? "" : " (the original scores no worse)";
+  const verdict = result.preferred ? "" : " (not sure)";
   const title = `Mezzo: ${command.replace("mezzo.", "")}${verdict}`;
-  const edits = await preview.choose(document, alternatives, title);
+  const edits = await preview.choose(document, alternatives, result.reasons ?? [], title);
   if (!edits) return;
   const edit = new vscode.WorkspaceEdit();
   edit.set(document.uri, edits);
@@ -72,7 +78,7 @@ export async function revise(
 async function rewriteOptions(): Promise<object | undefined> {
   const instruction = await vscode.window.showInputBox({
     title: "Mezzo: rewrite",
-    placeHolder: "A hint for the model, or just Enter",
+    placeHolder: "What to change, such as: use enumerate. Or just Enter.",
     validateInput: (text) => (text.length > 500 ? "Use at most 500 characters." : undefined),
   });
   const set = Number(vscode.workspace.getConfiguration("mezzo").get("rewriteStrength"));

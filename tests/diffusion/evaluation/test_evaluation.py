@@ -57,7 +57,9 @@ def test_eval_cuts_holes_in_a_folder(tiny_folder, tmp_path, capsys):
     assert "executes" not in said
 
 
-@pytest.mark.parametrize("name", ["single-line", "repair", "rewrite", "fill", "holes"])
+@pytest.mark.parametrize(
+    "name", ["single-line", "repair", "rewrite", "fill", "holes", "instructions"]
+)
 @pytest.mark.parametrize("error", [MezzoError("out of memory"), KeyError("canary")])
 def test_a_failed_request_is_neither_right_nor_wrong(
     tiny_engine, benchmark, monkeypatch, capsys, name, error
@@ -100,7 +102,9 @@ def test_holes_are_cut_from_code_and_scored_by_their_start():
 
 @pytest.mark.parametrize("kind", bugs.KINDS)
 def test_a_planted_bug_is_one_token_that_the_tests_catch(kind):
-    body = "    total = 0\n    for item in items:\n        total += item\n    return total\n"
+    body = (
+        "    total = 0\n    for item in items:\n        total += max(item, 0)\n    return total\n"
+    )
     whole = humaneval.Task(**{**task(1, 3), "suffix": "", "canonical_solution": body})
     bug = bugs.plant(whole, kind, random.Random(0))
     assert whole.accepts(whole.answer) and not whole.accepts(bug.body)

@@ -5,15 +5,19 @@ import math
 import pytest
 from msgspec import structs
 
+from diffusion.api import Edit
 from diffusion.decoding.decoder import Hypothesis
 from diffusion.evaluation import fitting
 from diffusion.evaluation.fitting import Tally
-from diffusion.evaluation.recording import GhostText, PossibleChange, Ranking, Repairs
+from diffusion.evaluation.recording import Choice, GhostText, Ranking, Repairs
 from diffusion.evaluation.validation import Split, Verdict, refit_decoder, refit_repair, split
-from diffusion.models.calibration import DecoderCalibration, RevisionCalibration, Thresholds
+from diffusion.models.calibration import DecoderCalibration, RepairCalibration, Thresholds
+from diffusion.tasks.reading import Splice
+from diffusion.tasks.repair import Proposal
+from diffusion.text.evidence import Change
 
 STRICT = DecoderCalibration({"support": 1.0}, Thresholds(0, 0, 0.9))
-REVISION = RevisionCalibration(2.5, 3.0, 0.9, 0.4, 2.0)
+REPAIR = RepairCalibration({}, {"near gain": 0.5, "number": 0}, 0.6, 0.9)
 NO_RANKINGS = Split([], [])
 
 
@@ -34,13 +38,11 @@ def stub_or_code(right):
     return Ranking([Hypothesis(*each) for each in features.items()], frozenset([right]))
 
 
-def repairs(correct=None, broken=None):
-    """Each is the gain and the probability of the one change that was weighed."""
-    changes = [
-        [PossibleChange(each[0], math.log(each[1]), True, each is broken)] if each else []
-        for each in (correct, broken)
-    ]
-    return Repairs(*changes)
+def choice(gain, right, **features):
+    change = Change(Edit(0, 1, "b"), "a", "b")
+    return Choice(
+        [Proposal(change, Splice(0, 1, [0]), {"near gain": gain, **features}, 0)], [right]
+    )
 
 
 @pytest.mark.parametrize(
@@ -119,21 +121,11 @@ def test_weights_must_rank_better_and_spoil_no_ghost_text(held_out, shown, verdi
     assert (chosen.weights != current.weights) == (verdict is Verdict.BETTER)
 
 
-def test_repair_mends_the_most_bugs_that_it_can_without_changing_correct_code():
-    records = [
-        repairs(broken=(5.2, 0.72)),
-        repairs(correct=(4.7, 0.98), broken=(4.2, 0.98)),
-        repairs(correct=(11, 0.67)),
-        repairs(),
-    ]
-    fitted, found = refit_repair(split(records * 6), REVISION, 0.9)
-    assert fitted == structs.replace(REVISION, repair_gain=5.0, repair_probability=0.7)
-    assert found == (Verdict.BETTER, (2, 8, 6), (2, 8, 8)) and not found.misses(0.9)
-
-
-def test_a_change_that_fails_the_checks_is_not_made_and_none_takes_its_place():
-    changes = [PossibleChange(4, 0, True, True), PossibleChange(5, 0, False, False)]
-    assert fitting.tally_repairs([Repairs(changes, changes)], REVISION) == (0, 1, 1)
+def test_repair_learns_which_changes_harm_correct_code():
+    records = [Repairs(choice(3, False, number=1), [choice(3, True)])] * 30
+    fitted, found = refit_repair(split(records), REPAIR, 0.9)
+    assert fitted.weights["number"] < -2 and fitted.weights["near gain"] > 0
+    assert found == (Verdict.BETTER, (10, 10, 0), (10, 10, 10)) and not found.misses(0.9)
 
 
 def test_a_group_stays_on_one_side_of_the_split():

@@ -14,6 +14,7 @@ from diffusion.evaluation import fitting, holes, humaneval, selections
 from diffusion.evaluation.recording import Recorder
 from diffusion.evaluation.trials import Trials
 from diffusion.models.calibration import Thresholds
+from diffusion.tasks.repair import likeliest
 from diffusion.text.source import Source
 
 SOURCE = Source(Path("basket.py"), tiny.TEXT.partition("function")[0])
@@ -60,11 +61,11 @@ def test_replayed_ghost_text_is_what_the_engine_shows(request, fixture, rule):
 
 
 def test_replayed_repair_changes_what_the_engine_changes(tiny_open_engine):
-    model = confident(tiny_open_engine.model)
+    model = tiny_open_engine.model
     # Random weights propose nothing that is safe, but the parser does.
     source = Source(Path("a.py"), "while True\n    pass\n")
     cut = holes.Cut(source, "selection", 0, len(source.text))
-    record = Recorder(model, "low").repairs(selections.Selection(cut, cut.answer))
+    record = Recorder(model, "low").repairs(selections.Selection(cut, {}))
     revision = Revision(
         action="repair",
         prefix=cut.prefix,
@@ -73,12 +74,10 @@ def test_replayed_repair_changes_what_the_engine_changes(tiny_open_engine):
         language="python",
         effort="low",
     )
-    best = max(record.correct)
-    for margin, kept in [(-0.01, False), (0.01, True)]:
-        thresholds = structs.replace(
-            model.calibration.revision, repair_gain=best.gain + margin, repair_probability=0.5
-        )
-        revised = engine_with(model, revision=thresholds).answer(revision)
+    _, probability = likeliest(record.correct.proposals, model.calibration.repair.weights)
+    for factor, kept in [(0.999, False), (1.001, True)]:
+        thresholds = structs.replace(model.calibration.repair, shown=probability * factor)
+        revised = engine_with(model, repair=thresholds).answer(revision)
         assert (
             fitting.tally_repairs([record], thresholds).right == (not revised.alternatives) == kept
         )
@@ -93,13 +92,14 @@ def test_a_humaneval_fill_is_right_if_the_tests_pass(tiny_open_engine):
     assert recorder.humaneval_ranking(task) == (fills, {"2"})
 
 
-def test_a_selection_gets_one_bug_in_its_code_and_overlaps_no_other():
-    lines = [f"x{n} = f(a, b) + c[{n}]  # f(a, b) + c\nprint('(a, b) + c')\n" for n in range(150)]
-    found = selections.select([Source(Path("a.py"), "".join(lines))], 100, 0)
-    spans = sorted((each.cut.start, each.cut.end) for each in found)
-    assert len(spans) == 20 and sorted(sum(spans, ())) == list(sum(spans, ()))
+def test_a_function_gets_one_bug_of_each_kind_in_its_code():
+    line = "    if not max(left, right) > 3:  # f(a, b) + c\n        print('(a, b) + c')\n"
+    text = "".join(f"def f{n}(left, right):\n{line * 3}\n" for n in range(20))
+    found = selections.select([Source(Path("a.py"), text)], 100, 0)
+    assert len({each.cut.start for each in found}) == 20
     for cut, broken in found:
-        pairs = zip(cut.answer.split("\n"), broken.split("\n"), strict=True)
-        assert sum(old != new for old, new in pairs) == 1
-        for prose in ("# f(a, b) + c", "'(a, b) + c'"):
-            assert broken.count(prose) == cut.answer.count(prose)
+        assert len(broken) == 6
+        for each in broken.values():
+            pairs = zip(cut.answer.split("\n"), each.split("\n"), strict=True)
+            assert sum(old != new for old, new in pairs) == 1
+            assert each.count("# f(a, b) + c") == each.count("'(a, b) + c'") == 3

@@ -23,7 +23,7 @@ def calibration(change=None):
 
 
 def with_gain(gain):
-    return calibration(lambda content: content["revision"].update(repair_gain=gain))
+    return calibration(lambda content: content["repair"]["weights"].update(typo=gain))
 
 
 @pytest.fixture
@@ -57,19 +57,19 @@ def test_a_decoder_that_a_file_lacks_is_borrowed(files):
 
 def test_a_file_in_the_models_folder_is_for_the_bare_model_only(files):
     files.in_folder.write_bytes(with_gain(41))
-    assert loaded(files.bare).revision.repair_gain == 41
+    assert loaded(files.bare).repair.weights["typo"] == 41
     assert loaded(files.adapted) == read_calibration(BORROWED)
 
 
 def test_a_file_beside_an_adapter_is_for_that_adapter_only(files):
     files.beside_adapter.write_bytes(with_gain(42))
-    assert loaded(files.adapted).revision.repair_gain == 42
+    assert loaded(files.adapted).repair.weights["typo"] == 42
     assert loaded(files.bare) == read_calibration(BORROWED)
 
 
 def test_a_file_as_windows_saves_it_is_read(files):
     files.in_folder.write_bytes(b"\xef\xbb\xbf" + with_gain(43).replace(b", ", b",\r\n"))
-    assert loaded(files.bare).revision.repair_gain == 43
+    assert loaded(files.bare).repair.weights["typo"] == 43
 
 
 def test_the_files_weights_rank_the_fills(files):
@@ -90,10 +90,10 @@ DAMAGED = {
     "cut": calibration()[:-9],
     "utf-16": calibration().decode().encode("utf-16"),
     "a list": b"[]",
-    "a section missing": calibration(lambda content: content.pop("revision")),
+    "a section missing": calibration(lambda content: content.pop("repair")),
     "an unknown field": calibration(lambda content: content.update(extra=1)),
     "text for a number": with_gain("3"),
-    "out of range": calibration(lambda content: content["revision"].update(repair_probability=0)),
+    "out of range": calibration(lambda content: content["repair"].update(shown=0)),
     "an unknown feature": calibration(
         lambda content: content["decoders"]["length search"]["weights"].update(suport=1)
     ),

@@ -7,7 +7,7 @@ import pytest
 from diffusion.api import MOST_EXCERPTS
 from diffusion.project.files import Entry
 from diffusion.project.index import ProjectIndex
-from diffusion.project.lookup import Neighbourhood
+from diffusion.project.lookup import Neighbourhood, spellings
 from diffusion.settings.settings import Settings
 from diffusion.text.ngrams import endings, flattened, occurrences
 
@@ -62,3 +62,9 @@ def test_of_too_large_a_project_the_nearest_files_are_taken(tmp_path):
     index = ProjectIndex(tmp_path, "python", most_bytes=2 * len(UTILS))
     index.scan(tmp_path / "a/b/new.py", Settings())
     assert list(index.entries) == ["a/b/two.py", "a/one.py"]
+
+
+def test_a_rare_name_is_looked_up_as_it_is_spelled_or_else_nearly_so():
+    files = [Entry.of("shop.py", "def settle_ledger(day):\n    return open_till(day)\n")]
+    found = spellings(files, "main.py", "", "settle_ledgr(open_till(unheard_of))", "")
+    assert [each.text for each in found] == ["def settle_ledger(day):", "    return open_till(day)"]

@@ -9,6 +9,7 @@ from diffusion.errors import MezzoError
 from diffusion.runtime import kv_cache
 from diffusion.tasks.job import Job
 from diffusion.tasks.passage import WORD_TOKENS, Passage
+from diffusion.text.evidence import Evidence, Hints
 
 KINDS = ("hex", "brackets", "signs", "script", "long names", "strings")
 
@@ -43,8 +44,8 @@ def test_repair_takes_small_steps_on_any_text(tiny_engine, largest, kind):
 def test_repair_leaves_data_alone_and_a_rewrite_takes_it_in_pieces(tiny_engine):
     text = awkward("hex", 6000) + " + y"
     job = Job(tiny_engine.runtime, "", text, "\n", "python", "low", None)
-    code, everything = Passage(job, prose=False), Passage(job, prose=True)
-    assert b"".join(code.spelled(word.start, word.stop) for word in code.words) == b"x = + y"
+    code, everything = Evidence("python", "", text, "\n", Hints()), Passage(job)
+    assert [unit.text for unit in code.units] == ["x", "=", "0", "+", "y"]
     assert [index for word in everything.words for index in word] == list(everything.tokens)
     assert max(map(len, everything.words)) == WORD_TOKENS
 

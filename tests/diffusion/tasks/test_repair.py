@@ -1,16 +1,23 @@
 """Repairing a selection."""
 
-import re
 from dataclasses import replace
 
 import pytest
 from asking import MEAN, results, revision
+from msgspec import structs
 
+from diffusion.api import Excerpt
 from diffusion.engine import Engine
 from diffusion.events import on_progress
-from diffusion.tasks.job import Job
-from diffusion.tasks.passage import Passage
-from diffusion.tasks.repair_guards import Swap
+from diffusion.text import edits
+
+WRAPPING = """def write_rows(self, rows, width):
+    for first, second in rows:
+        self.write(first)
+        wrapped_text = wrap_text(second, width, keep_paragraphs=True)
+        lines = wrapped_text.splitlines()
+        self.write(tuple(y for x, y in enumerate(lines)))
+"""
 
 
 def test_a_long_repair_reports_steady_progress(tiny_engine):
@@ -34,34 +41,46 @@ def test_repair_mends_one_fault(engine, right, wrong):
     assert results(engine, "repair", f"«{MEAN.replace(right, wrong)}»") == ([MEAN], True)
 
 
-@pytest.mark.parametrize("restores", [True, False])
-def test_repair_mends_two_faults_however_it_finds_them(engine, restores):
-    conventions = replace(engine.model.conventions, restores=restores)
-    finder = Engine(replace(engine.model, conventions=conventions))
+def test_repair_mends_two_faults(engine):
     wrong = MEAN.replace("in values:", "values:").replace("len(values)", "len(total)")
-    assert results(finder, "repair", f"«{wrong}»") == ([MEAN], True)
+    assert results(engine, "repair", f"«{wrong}»")[0][-1] == MEAN
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "rash"),
-    [
-        ("self.«count»", "total", True),
-        ("self.«cuont»", "count", False),
-        ("«count»", "total", False),
-        ("«count»", "0", True),
-        ("«count»", "counter", True),
-        ("«max»(count)", "min", False),
-        ("count«,»total", "", True),
-        ("«zq_weight»", "total", True),
-        ("«True»", "False", False),
-    ],
-)
-def test_repair_keeps_names_that_it_cannot_judge(tiny_engine, old, new, rash):
-    before, name, after = re.split("[«»]", f"count = total = count + total\nprint({old})")
-    job = Job(tiny_engine.runtime, before, name, after, "python", "medium", None)
-    passage = Passage(job, prose=False)
-    [(part, [word])] = passage.parts()
-    assert Swap(passage, part, word, job.model.vocabulary.encode(new)).is_rash == rash
+@pytest.mark.parametrize("restores", [True, False])
+def test_a_masked_model_repairs_however_it_reads(large_engine, restores):
+    conventions = replace(large_engine.model.conventions, restores=restores)
+    reader = Engine(replace(large_engine.model, conventions=conventions))
+    assert results(reader, "repair", f"«{MEAN.replace('n total', 'n totl')}»")[0] == [MEAN]
+
+
+def test_a_typo_is_mended_with_its_reason_and_nothing_else_changes(engine):
+    wrong = WRAPPING.replace("= wrapped_text.split", "= wraped_text.split")
+    asked = revision("repair", f"«{wrong}»")
+    revised = engine.answer(asked)
+    assert [edits.apply(wrong, each) for each in revised.alternatives] == [WRAPPING]
+    assert revised.reasons == [
+        ["`wraped_text` to `wrapped_text`, as `wraped_text` is defined nowhere"]
+    ]
+    assert results(engine, "repair", f"«{WRAPPING}»")[0] == []
+
+
+def test_the_project_says_how_a_name_is_spelled(engine):
+    text = "def close(shop):\n    shop.setle_ledger()\n    shop.lock()\n"
+    for spelling in ("setle_ledger", "settle_ledger"):
+        matches = (Excerpt("shop.py", f"    shop.{spelling}()"),)
+        mended = [text.replace("setle_ledger", spelling)] * (spelling not in text)
+        assert results(engine, "repair", f"«{text}»", matches=matches)[0] == mended
+
+
+def test_a_hint_gets_a_doubtful_change_shown_but_never_applied(engine):
+    text = "def is_odd(n):\n    return n % 2 == 0\n"
+    at = text.index("==")
+    strict = structs.replace(engine.model.calibration.repair, shown=0.6, applied=0.6)
+    calibration = structs.replace(engine.model.calibration, repair=strict)
+    careful = Engine(replace(engine.model, calibration=calibration))
+    assert results(careful, "repair", f"«{text}»") == ([], False)
+    hinted = results(careful, "repair", f"«{text}»", cursors=(at,), diagnostics=((at, at + 1),))
+    assert hinted == ([text.replace("==", "!=")], False)
 
 
 def test_repair_leaves_right_code_and_odd_names_and_comments_alone(engine):

@@ -15,7 +15,7 @@ from diffusion.text import edits
 @pytest.mark.parametrize("model", ["tiny_engine", "tiny_open_engine"])
 @pytest.mark.parametrize("seed", range(6))
 def test_a_file_as_people_save_it_gets_the_same_changes_and_no_others(request, model, seed):
-    engine = Engine(credulous(request.getfixturevalue(model).model, repair_gain=0))
+    engine = Engine(credulous(request.getfixturevalue(model).model))
     rng = random.Random(seed)
     lines = [f"café{n} = naïve(ж, {n})" for n in range(5)]
     start, end = rng.randrange(len(lines[1])), rng.randrange(len(lines[3]))
@@ -40,7 +40,7 @@ def test_a_file_as_people_save_it_gets_the_same_changes_and_no_others(request, m
 @pytest.mark.parametrize(
     ("action", "text", "words"),
     [
-        ("rewrite", "x\n" * 41, "at most 40 lines"),
+        ("rewrite", "x\n" * 121, "at most 120 lines"),
         ("repair", "x\r\n" * 301, "at most 300 lines"),
         ("repair", "x" * 30001, "30,000 characters"),
         ("repair", " \n", "nothing to repair"),

@@ -1,8 +1,14 @@
 """Rewriting a selection."""
 
+import re
+from difflib import ndiff
+from pathlib import Path
+
 import pytest
 from asking import BODY, MEAN, results, revision
 from harness import ADD_ALL
+
+ROOT = Path(__file__).parents[3]
 
 
 @pytest.mark.parametrize("strength", [1, 0.5])
@@ -13,12 +19,12 @@ def test_no_rewrite_of_random_words_is_offered(tiny_engine, strength, instructio
     assert revised.refused and not revised.alternatives
 
 
-def test_a_rewrite_is_preferred_only_to_worse_code(engine):
+def test_with_no_instruction_only_better_code_is_offered(engine):
     right = "        total += value\n"
-    texts, preferred = results(engine, "rewrite", MEAN.replace(right, "«        total -= value\n»"))
-    assert (texts[0], preferred) == (right, True) and len(set(texts)) == len(texts) <= 3
+    texts, _ = results(engine, "rewrite", MEAN.replace(right, "«        total -= value\n»"))
+    assert texts[0] == right and len(set(texts)) == len(texts) <= 3
     texts, preferred = results(engine, "rewrite", ADD_ALL.replace("▮", "«0 = total»"))
-    assert (texts[0], preferred) == ("total = 0", True)
+    assert (texts[0], preferred) == ("total = 0", False)
     texts, preferred = results(engine, "rewrite", BODY + "    «return total / len(values)»\n")
     assert not preferred and not {"return total", "return total / len(values)"} & set(texts)
 
@@ -26,5 +32,38 @@ def test_a_rewrite_is_preferred_only_to_worse_code(engine):
 def test_an_instruction_guides_the_rewrite_and_stays_out_of_it(engine):
     text = "def pick(a, b):\n    «return max(a, b)»\n"
     texts, preferred = results(engine, "rewrite", text, instruction="return the\nminimum")
-    assert (texts[0], preferred) == ("return min(a, b)", True)
+    assert (texts[0], preferred) == ("return min(a, b)", False)
     assert not any("#" in each for each in texts)
+
+
+def manual_examples():
+    """The manual's diffs of `mezzo rewrite`, each with its command."""
+    manual = (ROOT / "docs/revising.md").read_text(encoding="utf-8")
+    return re.findall(r'\$ mezzo rewrite (\S+):(\d+)-?(\d*) -i "(.*)"\n((?:[-+].*\n)+)', manual)
+
+
+@pytest.mark.parametrize(("file", "first", "last", "instruction", "diff"), manual_examples())
+def test_the_manuals_examples_hold(engine, file, first, last, instruction, diff):
+    lines = (ROOT / file).read_text(encoding="utf-8").splitlines(keepends=True)
+    start, end = int(first) - 1, int(last or first)
+    text = "".join([*lines[:start], "«", *lines[start:end], "»", *lines[end:]])
+    [best, *_], _ = results(engine, "rewrite", text, instruction=instruction)
+    changes = ndiff(lines[start:end], best.splitlines(keepends=True))
+    assert sorted(e[0] + e[2:] for e in changes if e[0] in "+-") == sorted(diff.splitlines(True))
+
+
+def test_a_long_selection_changes_only_where_it_must(engine):
+    filler = "".join(f"    log( 'step', {n} )\n" for n in range(30))
+    loop = "    names = []\n    for user in users:\n        names.append(user.name)\n"
+    text = f"def run(users, log):\n{filler}{loop}{filler}    return names\n"
+    texts, preferred = results(engine, "rewrite", f"«{text}»", instruction="use a comprehension")
+    assert preferred and texts[0] == text.replace(
+        loop, "    names = [user.name for user in users]\n"
+    )
+
+
+def test_a_rewrite_keeps_tabs_and_what_looks_like_its_prompt(engine):
+    body = "\tout = []\n\tfor row in rows:\n\t\tout.append('```' + row)\n"
+    text = f"def fenced(rows):\n«{body}»\treturn out\n"
+    texts, _ = results(engine, "rewrite", text, instruction="use a list comprehension")
+    assert texts and all(re.fullmatch(r"\tout = \[.*```.* in rows\]\n", each) for each in texts)

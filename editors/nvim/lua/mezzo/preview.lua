@@ -23,14 +23,18 @@ local function diff_lines(buffer, edits, encoding)
 end
 
 ---@param buffer integer
----@param alternatives lsp.TextEdit[][]
+---@param result { alternatives: lsp.TextEdit[][], reasons: string[][] }
 ---@param encoding string
 ---@param title string
 ---@param accept fun(edits: lsp.TextEdit[])
-function M.choose(buffer, alternatives, encoding, title, accept)
-  local diffs = vim.tbl_map(function(edits)
-    return diff_lines(buffer, edits, encoding)
-  end, alternatives)
+function M.choose(buffer, result, encoding, title, accept)
+  local alternatives, diffs = result.alternatives, {}
+  for index, edits in ipairs(alternatives) do
+    local reasons = vim.tbl_map(function(reason)
+      return "# " .. reason:gsub("\n", " ")
+    end, result.reasons[index])
+    diffs[index] = vim.list_extend(reasons, diff_lines(buffer, edits, encoding))
+  end
   local view, index = vim.api.nvim_create_buf(false, true), 1
   vim.bo[view].bufhidden = "wipe"
   vim.bo[view].syntax = "diff"

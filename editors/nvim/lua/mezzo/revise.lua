@@ -53,12 +53,10 @@ function M.run(client, buffer, command, arguments)
     if failure then
       vim.notify("Mezzo: " .. failure.message, vim.log.levels.WARN)
     elseif result.alternatives then
-      local title = "Mezzo: "
-        .. action
-        .. (result.preferred and "" or "; the original scores no worse")
+      local title = "Mezzo: " .. action .. (result.preferred and "" or ", not sure")
       prompt.in_normal_mode(function()
         if is_current() then
-          preview.choose(buffer, result.alternatives, client.offset_encoding, title, accept)
+          preview.choose(buffer, result, client.offset_encoding, title, accept)
         end
       end)
     end
@@ -73,6 +71,17 @@ function M.run(client, buffer, command, arguments)
     false,
     {}
   )
+end
+
+---@param line integer From 1.
+---@param byte integer
+---@param encoding string
+---@return lsp.Position
+local function position(line, byte, encoding)
+  return {
+    line = line - 1,
+    character = vim.str_utfindex(vim.fn.getline(line), encoding, byte, false),
+  }
 end
 
 ---Return a command's range: the Visual area if the range is that, or whole lines, or the cursor.
@@ -91,13 +100,23 @@ local function range_of(command, encoding)
     local size = vim.o.selection == "exclusive" and 0 or #vim.fn.matchstr(last, ".", column - 1)
     from, to = vim.fn.col("'<") - 1, column - 1 + size
   end
-  local function position(line, byte)
+  return {
+    start = position(command.line1, from, encoding),
+    ["end"] = position(command.line2, to, encoding),
+  }
+end
+
+---@param buffer integer
+---@param encoding string
+---@return lsp.Range[]
+local function problems(buffer, encoding)
+  local serious = { severity = { min = vim.diagnostic.severity.WARN } }
+  return vim.tbl_map(function(each)
     return {
-      line = line - 1,
-      character = vim.str_utfindex(vim.fn.getline(line), encoding, byte, false),
+      start = position(each.lnum + 1, each.col, encoding),
+      ["end"] = position(each.end_lnum + 1, each.end_col, encoding),
     }
-  end
-  return { start = position(command.line1, from), ["end"] = position(command.line2, to) }
+  end, vim.diagnostic.get(buffer, serious))
 end
 
 ---Run `:[range]Mezzo ACTION [strength=S] [instruction]`.
@@ -116,6 +135,7 @@ function M.command(command)
   M.run(client, buffer, "mezzo." .. action, {
     uri = vim.uri_from_bufnr(buffer),
     range = range_of(command, client.offset_encoding),
+    diagnostics = problems(buffer, client.offset_encoding),
     instruction = rest or words,
     strength = tonumber(strength) or strength,
   })
