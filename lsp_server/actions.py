@@ -258,7 +258,7 @@ def _in_words(first_line: int, revision: Revision, revised: Revised) -> str:
     text, made = revision.selection, revised.alternatives[0]
     old, new = (edits.clean(each).split("\n") for each in (text, edits.apply(text, made)))
     changes = [
-        f"at line {first_line + start + 1}, {_quoted(old[start:end])} to {_quoted(new[top:bottom])}"
+        f"at line {first_line + start + 1}, {quoted(old[start:end])} to {quoted(new[top:bottom])}"
         for kind, start, end, top, bottom in SequenceMatcher(None, old, new).get_opcodes()
         if kind != "equal"
     ]
@@ -266,7 +266,7 @@ def _in_words(first_line: int, revision: Revision, revised: Revised) -> str:
     return f"change, {'; '.join(changes)}{reasons}"
 
 
-def _quoted(lines: list[str]) -> str:
+def quoted(lines: list[str]) -> str:
     return f"«{' ⏎ '.join(line.strip() for line in lines)}»"
 
 

@@ -1,7 +1,7 @@
 """The two completion requests: ghost text, and a menu for editors that have none."""
 
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 
 from lsprotocol import types
 
@@ -14,8 +14,11 @@ LONGEST_WORD = 200
 
 
 class Completer:
-    def __init__(self, state: State, client: types.ClientInfo | None) -> None:
-        self._state = state
+    def __init__(
+        self, state: State, client: types.ClientInfo | None, make_way: Callable[[], None]
+    ) -> None:
+        """`make_way` stops any work that a suggestion should not have to wait for."""
+        self._state, self._make_way = state, make_way
         self._has_ghost_text = False
         # Neovim's built-in client ignores a snippet's range, and would double the closers in it.
         neovim = client is not None and client.name == "Neovim"
@@ -107,6 +110,7 @@ class Completer:
         )
 
         def ask(request: Request) -> Awaitable[Reply | None]:
+            self._make_way()
             informed = state.projects.inform(request, document, span.start.line, state.settings)
             return state.engine().infill(informed, wait)
 

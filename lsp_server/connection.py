@@ -4,12 +4,12 @@ import asyncio
 import io
 import time
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from typing import Any
 
 from lsprotocol import types
 
-from diffusion.api import EngineSpec, Reply, Request, Revised, Revision
+from diffusion.api import EngineSpec, Reply, Request, Revised, Revision, Task, Value
 from diffusion.errors import MezzoError, describe
 from diffusion.events import Listener
 from diffusion.models import catalogue, checkpoint
@@ -86,6 +86,13 @@ class EngineConnection:
             if time.monotonic() - self._crashed_at > 1:
                 # It was stopped on purpose, and this request must not bring it back.
                 return None
+        return None
+
+    async def if_ready(self, task: Task[Value]) -> Value | None:
+        """Answer a task that the user did not ask for, and say nothing if that fails."""
+        self.start()
+        with suppress(MezzoError):
+            return await self._client.answer(task) if self._client else None
         return None
 
     async def revise(self, revision: Revision, listener: Listener) -> Revised:

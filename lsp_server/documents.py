@@ -10,6 +10,7 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from diffusion.api import LARGEST_DOCUMENT, WINDOW_CHARACTERS
+from diffusion.next_edit.history import History
 from lsp_server.pygls_internals import BaseWorkspace, unquote_losslessly
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -24,6 +25,7 @@ class Document:
         self.version: int | None = None
         self._codec, self._unit = _CODECS[encoding]
         self._set(text)
+        self.history = History()
 
     @property
     def text(self) -> str:
@@ -31,10 +33,15 @@ class Document:
 
     def apply_change(self, change: types.TextDocumentContentChangeEvent) -> None:
         if isinstance(change, types.TextDocumentContentChangeWholeDocument):
+            old = self.bare_lines()
             self._set(change.text)
+            self.history.note(0, old, self.bare_lines())
         else:
             start, end = sorted([self._locate(change.range.start), self._locate(change.range.end)])
             self._replace(start, end, change.text)
+
+    def bare_lines(self) -> list[str]:
+        return _bare(self._lines)
 
     def clamp(self, position: types.Position) -> types.Position:
         line, column = self._locate(position)
@@ -82,13 +89,13 @@ class Document:
         return "".join(take_window(first, later, size))[:size]
 
     def _set(self, text: str) -> None:
-        self._size = len(text)
+        self.size = len(text)
         self._lines = _split(text)
 
     @property
     def too_large(self) -> bool:
         """Such a document is still kept: the editor sends only changes, even when it shrinks."""
-        return self._size > LARGEST_DOCUMENT
+        return self.size > LARGEST_DOCUMENT
 
     def _replace(self, start: tuple[int, int], end: tuple[int, int], text: str) -> None:
         (first, start_column), (last, end_column) = start, end
@@ -98,9 +105,11 @@ class Document:
             # An LF may have come to stand after this CR.
             first -= 1
             edited = lines[first] + edited
-        self._size += len(edited) - sum(map(len, lines[first : last + 1]))
+        self.size += len(edited) - sum(map(len, lines[first : last + 1]))
         replacement = _split(edited)
-        lines[first : last + 1] = replacement if last == len(lines) - 1 else replacement[:-1]
+        replacement = replacement if last == len(lines) - 1 else replacement[:-1]
+        self.history.note(first, _bare(lines[first : last + 1]), _bare(replacement))
+        lines[first : last + 1] = replacement
 
     def _locate(self, position: types.Position) -> tuple[int, int]:
         """Return a line and a count of characters, clamped to the text and to a whole character."""
@@ -171,3 +180,7 @@ def _split(text: str) -> list[str]:
     """Split into lines with their ends, the last of which has none and may be empty."""
     lines = io.StringIO(text, newline="").readlines()
     return lines if lines and not lines[-1].endswith(("\r", "\n")) else [*lines, ""]
+
+
+def _bare(lines: list[str]) -> list[str]:
+    return [line.rstrip("\r\n") for line in lines]

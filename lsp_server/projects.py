@@ -94,7 +94,7 @@ class Projects:
         place = self._place_at(document, line, project, settings)
         passages, matches = place.passages, place.neighbourhood.matches(request.prefix)
         if project:
-            names = {each.file for each in passages + matches} - {self._name(document)}
+            names = {each.file for each in passages + matches} - {self.name(document)}
             if stale := {name for name in names if not project.index.is_current(name)}:
                 project.due = 0
                 self.prepare(document, settings)
@@ -102,11 +102,19 @@ class Projects:
                 matches = [each for each in matches if each.file not in stale]
         return structs.replace(request, passages=tuple(passages), matches=tuple(matches))
 
+    def entries(self, document: Document, settings: Settings) -> list[Entry]:
+        return self._files(document, self.prepare(document, settings), settings)
+
+    def open_beside(self, document: Document) -> list[Document]:
+        """List the other open files of a document's project that are of its kind."""
+        others = self._others(document) if self._root(document) else ()
+        return [e for e in others if kind_of(self.name(e)) == kind_of(self.name(document))]
+
     def spellings(
         self, document: Document, span: types.Range, settings: Settings
     ) -> tuple[Excerpt, ...]:
         """Find how the rest of the project spells the rare names in a span."""
-        project, name = self.prepare(document, settings), self._name(document)
+        project, name = self.prepare(document, settings), self.name(document)
         above, below = (
             document.before(span.start, OWN_CHARACTERS),
             document.after(span.end, OWN_CHARACTERS),
@@ -154,11 +162,11 @@ class Projects:
             return old
         files = self._files(document, project, settings)
         recent = [
-            name for e in others if project and (name := self._name(e)) in project.index.entries
+            name for e in others if project and (name := self.name(e)) in project.index.entries
         ]
         start, end = types.Position(line, 0), types.Position(line + 1, 0)
         above, below = document.before(start, OWN_CHARACTERS), document.after(end, OWN_CHARACTERS)
-        neighbourhood = Neighbourhood(files, self._name(document), above, below, recent)
+        neighbourhood = Neighbourhood(files, self.name(document), above, below, recent)
         complete = not project or project.scans > 0
         if old and old.complete and all(map(neighbourhood.has, old.passages)):
             self._place = _Place(document, old.line, state, neighbourhood, old.passages, True)
@@ -172,7 +180,7 @@ class Projects:
     ) -> list[Entry]:
         """Return a project's files, with the open ones as they are in the editor."""
         entries = project.index.entries if project else {}
-        others = {name: e for e in self._others(document) if (name := self._name(e)) in entries}
+        others = {name: e for e in self._others(document) if (name := self.name(e)) in entries}
         unsaved = {name: self._entry(each, settings) for name, each in others.items()}
         return [entry for entry in (entries | unsaved).values() if entry]
 
@@ -189,7 +197,7 @@ class Projects:
         version, entry = self._buffers.get(document, (-1, None))
         if version != document.version:
             text = document.text
-            entry = Entry.of(self._name(document), text) if is_handwritten(text) else None
+            entry = Entry.of(self.name(document), text) if is_handwritten(text) else None
             self._buffers[document] = document.version, entry
         return entry
 
@@ -201,6 +209,6 @@ class Projects:
             self._roots[document] = project_of(path, workspaces) if on_disk else None
         return self._roots[document]
 
-    def _name(self, document: Document) -> str:
+    def name(self, document: Document) -> str:
         path, root = Path(path_of(document.uri)), self._root(document)
         return path.relative_to(root).as_posix() if root else path.name

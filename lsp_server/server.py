@@ -9,7 +9,7 @@ from pygls.lsp.server import LanguageServer
 
 from diffusion import __version__
 from diffusion.errors import MezzoError
-from lsp_server import actions, stdio
+from lsp_server import actions, next_edits, stdio
 from lsp_server.completion import Completer
 from lsp_server.configuration import Configuration
 from lsp_server.documents import Documents
@@ -37,7 +37,8 @@ class Server(LanguageServer):
         configuration = Configuration(flags, params.initialization_options, editor)
         self._state = State(documents, editor, configuration)
         self._reviser = actions.Reviser(self._state)
-        completer = Completer(self._state, params.client_info)
+        self._next_edits = next_edits.NextEdits(self._state)
+        completer = Completer(self._state, params.client_info, self._next_edits.supersede)
 
         self._on(types.INITIALIZED, lambda _: configuration.pull())
         self._on(types.WORKSPACE_DID_CHANGE_CONFIGURATION, configuration.did_change)
@@ -54,7 +55,9 @@ class Server(LanguageServer):
         self._on(
             types.TEXT_DOCUMENT_CODE_ACTION, self._actions, types.CodeActionOptions(actions.KINDS)
         )
-        self.protocol.take_over_commands(actions.COMMANDS, self._execute)
+        self.protocol.take_over_commands([*actions.COMMANDS, next_edits.ACCEPTED], self._execute)
+        self._on(next_edits.METHOD, self._next_edits.request)
+        self._on(next_edits.DISMISS, self._next_edits.dismiss)
         self._on("mezzo/status", self._status)
 
     def _on(self, method: str, handler: Any, options: object = None) -> None:
@@ -80,7 +83,7 @@ class Server(LanguageServer):
 
     def _did_change(self, params: types.DidChangeTextDocumentParams) -> None:
         self._stop_work_on(params.text_document.uri)
-        self._check_for_keys(params.text_document.uri, params.content_changes)
+        self._notice_changes(params.text_document.uri, params.content_changes)
         self._state.projects.touch(self._state.documents.find(params.text_document.uri))
 
     def _did_close(self, params: types.DidCloseTextDocumentParams) -> None:
@@ -92,23 +95,36 @@ class Server(LanguageServer):
         if cells and (cells.text_content or cells.structure):
             self._state.suggester.supersede()
             for cell in cells.text_content or ():
-                self._check_for_keys(cell.document.uri, cell.changes)
+                self._notice_changes(cell.document.uri, cell.changes)
 
     def _stop_work_on(self, uri: str) -> None:
         self._state.suggester.supersede(uri)
         self._reviser.notice_changes(self._state.documents.find(uri))
 
-    def _check_for_keys(
+    def _notice_changes(
         self, uri: str, changes: Sequence[types.TextDocumentContentChangeEvent]
     ) -> None:
-        if self._state.guard.notice_changes(self._state.documents.find(uri), changes):
+        document = self._state.documents.find(uri)
+        self._next_edits.notice_change(document)
+        if document and self._state.guard.notice_changes(document, changes):
+            # Its earlier lines may be a key's.
+            document.history.changes.clear()
             self._state.editor.status_changed()
 
     async def _actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
         document, reason = await self._state.look_up(params.text_document.uri)
-        return actions.offer(document, params) if document and not reason else []
+        if not document or reason:
+            return []
+        offered = actions.offer(document, params)
+        asked = params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
+        if asked and not params.context.only and not self._state.editor.has_plugin:
+            return await self._next_edits.action(document, params.range.start) + offered
+        return offered
 
     async def _execute(self, params: types.ExecuteCommandParams) -> dict[str, Any]:
+        if params.command == next_edits.ACCEPTED:
+            self._next_edits.accepted()
+            return {}
         action, arguments = actions.parse(params)
         try:
             document, reason = await self._state.begin_request(arguments.uri)

@@ -106,6 +106,11 @@ class Suggester:
             self._pending[1].cancel()
             self._pending = None
 
+    async def settled(self) -> None:
+        """Wait for the request under way, as ghost text comes before any other work."""
+        if self._pending:
+            await asyncio.wait([self._pending[1]])
+
     def forget(self, uri: str | None = None) -> None:
         self.supersede(uri)
         if self._offer and uri in (None, self._offer.uri):

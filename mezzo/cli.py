@@ -152,7 +152,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "folder",
         nargs="?",
-        help="holds the HumanEval-*Infilling.jsonl.gz files or, for holes, slips and typist, code",
+        help="holds the HumanEval-*Infilling.jsonl.gz files or the code to measure on",
     )
     evaluate.add_argument("--benchmark", choices=BENCHMARKS, default=BENCHMARKS[0])
     evaluate.add_argument(
@@ -182,7 +182,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--since",
         metavar="OLD",
-        help="for typist: the older version, as a folder or a git revision",
+        help="for typist and next-edit: the older version, as a folder or a git revision",
     )
     evaluate.add_argument(
         "--auto-closing",

@@ -39,8 +39,13 @@ def run(arguments: Namespace) -> int:
 
         heading, results = typist.measure(arguments, settings)
         return report(heading, typist_scores.rows(results), results, arguments.json)
+    if benchmark == "next-edit":
+        from mezzo import next_edit
+
+        heading, results = next_edit.measure(arguments, settings)
+        return report(heading, _rows(results), results, arguments.json)
     if arguments.since is not None:
-        raise MezzoError("--since is for the typist; add --benchmark typist")
+        raise MezzoError("--since is for the typist and next-edit; add --benchmark typist")
     automatic = benchmark == "holes" and not arguments.explicit
     template = options.request(
         arguments, settings, prefix="", suffix="", language="python", seed=0, automatic=automatic
@@ -69,16 +74,13 @@ def run(arguments: Namespace) -> int:
             label = f", {context}" if len(contexts) > 1 else ""
             results += [each | {"rows": [row + label for row in each["rows"]]} for each in found]
 
-    names = list(dict.fromkeys(row for result in results for row in result["rows"]))
-    names.sort(key=lambda name: (name.startswith(("all", "of ")), name[0] == ".", name[0] == " "))
-    rows = {name: _summary([each for each in results if name in each["rows"]]) for name in names}
     heading = {
         "model": engine.model.name,
         "adapter": engine.model.adapter or "none",
         "benchmark": benchmark,
         "context": " and ".join(contexts),
     }
-    return report(heading, rows, results, arguments.json)
+    return report(heading, _rows(results), results, arguments.json)
 
 
 def report(
@@ -120,6 +122,12 @@ def _tasks(arguments: Namespace, settings: Settings) -> Sequence[Task]:
         file=sys.stderr,
     )
     return tasks
+
+
+def _rows(results: Sequence[dict[str, Any]]) -> Rows:
+    names = list(dict.fromkeys(row for result in results for row in result["rows"]))
+    names.sort(key=lambda name: (name.startswith(("all", "of ")), name[0] == ".", name[0] == " "))
+    return {name: _summary([each for each in results if name in each["rows"]]) for name in names}
 
 
 def _summary(results: Sequence[dict[str, Any]]) -> dict[str, float | None]:

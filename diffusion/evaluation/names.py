@@ -9,6 +9,6 @@ HUMANEVAL = {
 }
 """Each set's file. The few-lines set is the multi-line tasks of two or three non-blank lines."""
 REVISIONS = ("repair", "rewrite", "fill")
-BENCHMARKS = (*HUMANEVAL, *REVISIONS, "slips", "instructions", "holes", "typist")
+BENCHMARKS = (*HUMANEVAL, *REVISIONS, "slips", "instructions", "holes", "typist", "next-edit")
 SPLITS = ("report", "tune", "all")
 LENGTHS = ("unknown", "oracle", "fixed")

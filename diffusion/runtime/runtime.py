@@ -19,7 +19,7 @@ class Runtime:
         # Fixed shapes waste rows, which pays only where a graph can replay them.
         self.graphs = CudaGraphs(model) if model.hardware.device.type == "cuda" else None
         self.lines = LineCache(model, self.graphs)
-        self._causal = CausalCaches(model)
+        self._causal, self._aside = CausalCaches(model), CausalCaches(model)
 
     def prefill(
         self,
@@ -28,10 +28,15 @@ class Runtime:
         placeholder: Slots,
         stop: Event | None = None,
         front: Sequence[int] | None = None,
+        aside: bool = False,
     ) -> Context:
-        """Return a denoiser for canvases that stand between the prefix and the suffix."""
+        """Return a denoiser for canvases that stand between the prefix and the suffix.
+
+        Work `aside` does not push the typist's places out of the cache.
+        """
         if self.model.conventions.causal:
-            return CausalContext(self.model, self._causal, prefix, suffix, placeholder, stop, front)
+            caches = self._aside if aside else self._causal
+            return CausalContext(self.model, caches, prefix, suffix, placeholder, stop, front)
         if self.model.frozen:
             return FrozenContext(self.model, prefix, suffix, placeholder, stop, self.graphs)
         return ExactContext(self.model, prefix, suffix, placeholder, stop)

@@ -37,6 +37,7 @@ class Stated(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=
     effort: Effort = "medium"
     manual_only: bool = False
     use_project: bool = True
+    next_edits: bool = True
     languages: dict[str, bool] = {}
     exclude: tuple[str, ...] = ()
 
@@ -117,7 +118,7 @@ def _allows(languages: Mapping[str, bool], language: str) -> bool:
 
 
 PROJECT_SETTINGS = frozenset(
-    {"enabled", "effort", "manualOnly", "useProject", "languages", "exclude"}
+    {"enabled", "effort", "manualOnly", "useProject", "nextEdits", "languages", "exclude"}
 )
 """The only ones taken from a source that a repository's own files may feed."""
 LAUNCH_SETTINGS = PROJECT_SETTINGS | {
@@ -224,7 +225,7 @@ def _overlay(name: str, old: Any, new: Any, shared: bool) -> Any:
     if name == "languages":
         # What was off stays off unless it is named, and `"*" = false` covers what was on.
         return {each: on for each, on in old.items() if not on or _allows(new, "*")} | new
-    if name in ("enabled", "useProject") and shared:
+    if name in ("enabled", "useProject", "nextEdits") and shared:
         return old and new
     if name == "manualOnly" and shared:
         return old or new

@@ -26,7 +26,7 @@ def score(
         raise MezzoError(f"a text to score may have {LONGEST_CANVAS} tokens; give a shorter one")
     # The context sees none of the texts, so that a score does not depend on its rivals.
     placeholder = [*hole.left_edge, *[None] * PLACEHOLDER_MASKS, *hole.right_edge]
-    context = runtime.prefill(hole.prefix, hole.suffix, placeholder, stop)
+    context = runtime.prefill(hole.prefix, hole.suffix, placeholder, stop, aside=True)
     scores: list[float] = []
     for text in texts:
         yield Progress(len(scores) / len(texts))

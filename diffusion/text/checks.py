@@ -13,7 +13,7 @@ from itertools import chain, pairwise
 
 from diffusion.text.branches import tests_on
 from diffusion.text.details import differences
-from diffusion.text.instruction import ITERATING, Instruction
+from diffusion.text.instruction import ITERATING, LOOP, TYPES, Instruction
 from diffusion.text.languages import UNKNOWN, Language, language_of
 from diffusion.text.lexer import Scan, prose_spans, without_prose
 from diffusion.text.outline import Effect, Outline
@@ -106,10 +106,13 @@ class Checks:
         if self.instruction.flattens:
             # A variable that leaves its block could run into another.
             return self._has_same_paths(new) and old.outline.variables == new.outline.variables
-        # Nothing here can tell whether a new test is the one that was asked for.
-        tests = _SIGNS_OF["condition"]
-        is_told = self.instruction.is_checked and new.count(tests) <= old.count(tests)
-        return is_told and not self.doubts(text)
+        # Nothing here can tell whether a new test is the one that was asked for, whether a call
+        # has the sense of a test that it took in, or which statements a handler was meant for.
+        tests = rf"{_SIGNS_OF['condition']}|\bfilter\(|\b([Tt]rue|[Ff]alse)\b"
+        handlers = new.count(r"\b(try|pcall)\b") > old.count(r"\b(try|pcall)\b")
+        is_plain = not handlers or not old.count(f"{_SIGNS_OF['loop']}|{_SIGNS_OF['condition']}")
+        same_tests = old.count(tests) == new.count(tests)
+        return self.instruction.is_checked and same_tests and is_plain and not self.doubts(text)
 
     def of_repair(self, text: str) -> str | None:
         """A repair changes single words, and may well take a wrong call or assignment away."""
@@ -130,12 +133,14 @@ class Checks:
 
     def _loses_a_detail(self, new: "_Version") -> str | None:
         """A new form of the code has no need to lose a literal, nor an addition to lose a name."""
-        if not self.instruction.constructs:
+        asked = self.instruction
+        if not asked.constructs and not (asked.functions and re.search(LOOP, self._old.text)):
             return None
-        lost = differences(self._language.name, self._old.text, new.text, self.instruction)
+        lost = differences(self._language.name, self._old.text, new.text, asked)
+        is_typed = TYPES in asked.constructs and lost.others
         return (
             LOST_DETAIL
-            if lost.lost_literals or (lost.lost_names and self.instruction.adds)
+            if lost.lost_literals or (lost.lost_names and asked.adds) or is_typed
             else None
         )
 

@@ -11,11 +11,14 @@ from diffusion.text.units import UNIT
 _PLUMBING = {"append", "push", "add", "insert", "length", "len", "range", "format", "str", "set"}
 """Names that go with the way a loop or a string was built."""
 _TEST = re.compile(r"not|!|and|or|&&|\|\||[=!~]==?|[<>]=?")
-_ARITHMETIC = re.compile(r"[-+*/%]|//|\*\*")
+_ARITHMETIC = re.compile(r"[-+*/%|&^]|//|\*\*")
 _COUNTING = re.compile(r"(?<=for) *\([^;\n]*;[^;\n]*;[^\n]*\)")
-_NOT_FOUND = re.compile(r"(?<=\)) *(?:(={2,3} *-1|< *0)|!==? *-1|>= *0|> *-1)")
+_NOT_FOUND = re.compile(
+    r"(\.(?:indexOf|find)\([^()]*\)) *(?:(={2,3} *-1|< *0|!==? *0)|!==? *-1|>= *0|> *-1|={2,3} *0)"
+)
 _QUOTED = re.compile(r"(?s)\w{0,2}(\"\"\"|'''|[\"'`])(.*)\1")
 _FIELD = re.compile(r"%[sdr]|%[-+ #]?(?=[\d.])|\$(?=\{)|\{[^{}:]*:?|\}")
+UNNEGATED = 9
 
 
 class Differences(NamedTuple):
@@ -34,9 +37,12 @@ def differences(language: str, old: str, new: str, instruction: Instruction) -> 
     lost = before.operations - after.operations
     if instruction.adds:
         return Differences(literals, names, lost.total())
-    # A call such as `max` takes a test in, and its operators with it.
-    if instruction.functions and not any(_TEST.fullmatch(sign) for _, sign, _ in after.operations):
-        lost = Counter({each: n for each, n in lost.items() if not _TEST.fullmatch(each[1])})
+    tests = [
+        {each for each in side.operations if _TEST.fullmatch(each[1])} for side in (before, after)
+    ]
+    # A loop that gives up at its first bad item tests the opposite of what `all` does.
+    if {"all", "every"} & {*instruction.functions} and tests[0] and tests[0] == tests[1]:
+        return Differences(literals, names, UNNEGATED)
     signs = [Counter(sign for _, sign, _ in each.operations.elements()) for each in (before, after)]
     signs[0]["+"] += old.count("+=")
     made_up = len(after.literals - before.words - named) + (signs[1] - signs[0]).total()
@@ -46,7 +52,7 @@ def differences(language: str, old: str, new: str, instruction: Instruction) -> 
 class _Details:
     def __init__(self, language: str, text: str) -> None:
         code = _COUNTING.sub("", without_prose(language, text))
-        code = _NOT_FOUND.sub(lambda found: "!" * bool(found[1]), code)
+        code = _NOT_FOUND.sub(lambda found: found[1] + "!" * bool(found[2]), code)
         pieces = [text[start:end] for start, end in prose_spans(language, text)]
         strings = "\n".join(found[2] for found in map(_QUOTED.fullmatch, pieces) if found)
         code += " ; ".join(["", *re.findall(r"\{([^{}:]*)", strings)])

@@ -110,7 +110,7 @@ class Evidence:
 
         row = UNIT.findall(f"{prefix}{text}{suffix}\n{hints.elsewhere}")
         self._seen, self._alike = Counter(row), dict[str, list[str]]()
-        self._triples = Counter(zip(row, row[1:], row[2:], strict=False))
+        self._triples = Counter[tuple[str, ...]](zip(row, row[1:], row[2:], strict=False))
         self._uses = Counter(each.variable for each in self._names.values() if each.role == "use")
         self._occurrences = Counter(each.variable for each in self._names.values())
         unbound = Counter(

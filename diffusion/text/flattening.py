@@ -43,7 +43,8 @@ class _Flattener(Outline):
             plain = node.type in IFS and parent and parent[0].type in BLOCKS and not node.has_error
             if not (plain and test) or node.end_byte > self._end:
                 continue
-            meant = not instruction.has("if when unless") or instruction.has(_names(test))
+            is_other = instruction.has_condition and instruction.has(" ".join(self.local_names))
+            meant = not is_other or instruction.has(_names(test))
             if meant and (text := self._flat(node, test, instruction)):
                 start, end = (at - len(self.sides[0]) for at in self.span(node))
                 return Edit(start, end, text)

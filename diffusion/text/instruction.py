@@ -129,6 +129,7 @@ class Instruction:
         asked = re.sub(r"\b(instead of|rather than|without|not|don.t)\b[^,;]*", "", text)
         self.constructs = [each for each in CONSTRUCTS if re.search(each.cue, asked, re.I)]
         replaced = [each.rpartition(".")[2] for each in _REPLACED.findall(text)]
+        replaced += ["else"] * ("else" in self._unwanted or "unnecessary else" in text.lower())
         functions = [each for each in _functions(asked, {*known}) if each not in replaced]
         self.functions = [each for each in functions if not re.search(_word(each), old)]
         """Those that it names, and that the old code lacks."""
@@ -169,6 +170,13 @@ class Instruction:
     @property
     def asks_for_exits(self) -> bool:
         return EARLY_EXIT in self.constructs
+
+    @property
+    def has_condition(self) -> bool:
+        """Whether it says when, as opposed to speaking of an `if` in the code."""
+        return bool(
+            re.search(r"(?i)(?<!the )(?<!this )(?<!nested )\b(if|when|unless)\b", self.text)
+        )
 
     def absorbs(self, kind: str) -> bool:
         return any(kind in each.absorbs.split() for each in self.constructs)

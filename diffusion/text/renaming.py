@@ -12,12 +12,13 @@ from diffusion.text.syntax import from_outermost_line, to_outermost_line
 from diffusion.text.units import NAME
 
 USED_OUTSIDE = "renames a name that is used outside the selection too"
+UNCLEAR = "finds no such variable in the selection; write it like `rename old to new`"
 TAKEN = "gives a name that is taken"
 
 _CUE = re.compile(r"(?i)renam|\b(call|name) (it|them|the|this)\b|\b(called|named)\b|[-=]>|→")
 _WEAK_CUE = re.compile(r"(?i)(change|replace) \S+ (to|with) \S+")
 _BEFORE_NEW = {"to", "into", "as", "with", "->", "=>", "→", "called", "named", "be", "it", "them"}
-_NOT_NEW = {"the", "an", "something", *_BEFORE_NEW}
+_NOT_NEW = {"the", "an", "something", "not", *_BEFORE_NEW}
 
 
 class Renamed(NamedTuple):
@@ -41,7 +42,7 @@ def rename(
     if _CUE.search(instruction) is None and set(renames.values()) & set(known.builtins.split()):
         return None
     if not (chosen := [each for each in variables if each.text in renames]):
-        return None
+        return Renamed(text, UNCLEAR, False) if re.match("(?i)rename", instruction) else None
     made = [scopes.renamed(each, renames[each.text]) for each in chosen]
     moved = [Edit(e.start - len(before), e.end - len(before), e.text) for e in made]
     # Python's callers can give a parameter by its name.
@@ -93,7 +94,11 @@ def _new_places(words: Sequence[str], olds: Sequence[str]) -> Iterable[int]:
     listing = False
     for at, word in enumerate(words[1:], 1):
         continues = listing and words[at - 1] in ("and", ",") and word not in olds
-        is_new = (words[at - 1] in _BEFORE_NEW or continues) and word not in {"and", *_NOT_NEW}
+        is_last = at == len(words) - 1 and words[0].lower() in ("call", "name") and word not in olds
+        is_new = (words[at - 1] in _BEFORE_NEW or continues or is_last) and word not in {
+            "and",
+            *_NOT_NEW,
+        }
         listing = is_new or (listing and word in ("and", ","))
         if is_new and word.isidentifier():
             yield at

@@ -1,6 +1,7 @@
 """Which variable each name in a text stands for, as far as a parser can tell."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -121,6 +122,39 @@ class Scopes:
         around = islice(self._ancestors(self._name_nodes[name]), 3)
         return name.role == "definition" and any("parameter" in each.type for each in around)
 
+    def is_in_class(self, name: Name) -> bool:
+        """Tell whether it is defined in a class's own body, as a method is."""
+        binding = self._resolve(self._name_nodes[name]) if name.variable else None
+        return bool(binding and binding.scope.type in CLASSES)
+
+    def class_around(self, name: Name) -> tuple[int, int]:
+        around = (each for each in self._ancestors(self._name_nodes[name]) if each.type in CLASSES)
+        return self.span(next(around, self._root))
+
+    def is_imported(self, name: Name, module: str = "") -> bool:
+        """Tell whether it stands in an import, of this module if one is given."""
+        for each in islice(self._ancestors(self._name_nodes[name]), 5):
+            text = text_of(each) if each.end_byte - each.start_byte < 2000 else ""
+            requires = each.type == "variable_declarator" and re.search(r"\} = require\(", text)
+            if requires or re.fullmatch(
+                r"import_\w*(statement|declaration)|use_declaration", each.type
+            ):
+                return not module or module in re.findall(r"[\w-]+", text)
+        return False
+
+    def is_visible(self, name: str, at: int) -> bool:
+        """Tell whether a variable with this name could be used at an offset."""
+        byte = bisect_left(self._offsets, at + 1) - 1
+        place = self._root.named_descendant_for_byte_range(byte, byte) or self._root
+        return any(
+            self._encloses(each, place) and (each.start <= byte or self._reaches(each, place))
+            for each in self._named[name]
+        )
+
+    @cached_property
+    def local_names(self) -> set[str]:
+        return {each.name for each in self._locals}
+
     def functions(self) -> list[tuple[int, int]]:
         """Return the spans of the functions that parse."""
         nodes = (each for each in self._nodes if each.type in FUNCTIONS and not each.has_error)
@@ -218,7 +252,10 @@ class Scopes:
                 or (field in _DECLARED_FIELDS and _DECLARING.fullmatch(parent.type))
                 or (parent.type == "type_parameter" and not self._python)
             )
-        if not declares:
+        # A path in a pattern names a variant, and declares nothing.
+        if not declares or (
+            self._parents[name][0].type == "scoped_identifier" and "use" not in parent.type
+        ):
             return None
         # A function's own name belongs to the scope around it.
         own = parent.type in FUNCTIONS | CLASSES and field in ("name", "declarator")

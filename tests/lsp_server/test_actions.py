@@ -13,7 +13,7 @@ def titles(actions):
 def test_listing_actions_runs_no_model(script, editors):
     editor = editors()
     commands = editor.capabilities["executeCommandProvider"]["commands"]
-    assert commands == ["mezzo.rewrite", "mezzo.repair", "mezzo.fill"]
+    assert commands == ["mezzo.rewrite", "mezzo.repair", "mezzo.fill", "mezzo.editAccepted"]
     assert titles(Selection(editor, TEXT).actions()) == ["Rewrite selection", "Repair selection"]
     cursor = Selection(editor, "x = «»1\ny = <FILL>\n", "b.py")
     assert titles(cursor.actions()) == ["Rewrite line", "Repair here"]

@@ -46,8 +46,17 @@ on({ "BufLeave", "CompleteChanged" }, "mezzo.suggest", "stop")
 -- InsertLeave misses CTRL-C.
 on("ModeChanged", "mezzo.suggest", "stop", "i*:[^i]*")
 on("User", "mezzo.suggest", "ask_again", "MezzoReady")
+on({ "TextChanged", "TextChangedI" }, "mezzo.next_edit", "follow")
+on("ModeChanged", "mezzo.next_edit", "follow", "i*:n")
+on({ "CursorMoved", "CursorMovedI", "WinScrolled", "ModeChanged" }, "mezzo.next_edit", "draw")
 
 vim.api.nvim_set_hl(0, "MezzoGhost", { link = "Comment", default = true })
+vim.api.nvim_set_hl(
+  0,
+  "MezzoRemoved",
+  { strikethrough = true, fg = "#e06060", ctermfg = 9, default = true }
+)
+vim.api.nvim_set_hl(0, "MezzoHint", { link = "DiagnosticInfo", default = true })
 if vim.v.vim_did_enter == 1 then
   vim.schedule(function()
     require("mezzo.server").attach()

@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import { install } from "./install";
+import { NextEdit } from "./nextEdit";
 import { Preview } from "./preview";
 import { Server } from "./server";
 import { toggle, toggleLanguage } from "./settings";
@@ -12,7 +13,10 @@ export function activate(context: vscode.ExtensionContext): void {
   const preview = new Preview();
   const running = new Server(context, status, preview);
   server = running;
+  const nextEdit = new NextEdit(() => running.connected);
   const commands = {
+    acceptNextEdit: () => nextEdit.accept(),
+    dismissNextEdit: () => nextEdit.dismiss(),
     trigger: () => vscode.commands.executeCommand("editor.action.inlineSuggest.trigger"),
     rewriteSelection: () => running.revise("mezzo.rewrite"),
     repairSelection: () => running.revise("mezzo.repair"),
@@ -30,12 +34,14 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     status,
     preview,
+    nextEdit,
     ...Object.entries(commands).map(([name, run]) =>
       vscode.commands.registerCommand(`mezzo.${name}`, run),
     ),
     vscode.window.onDidChangeActiveTextEditor(() => running.refreshStatus()),
     vscode.workspace.onDidOpenTextDocument(() => running.refreshStatus()),
     vscode.workspace.onDidChangeConfiguration((change) => {
+      if (change.affectsConfiguration("mezzo")) nextEdit.clear();
       if (change.affectsConfiguration("mezzo.path")) return running.restart();
       if (change.affectsConfiguration("mezzo")) return running.sendSettings();
     }),

@@ -43,6 +43,10 @@ export class Server {
     private readonly preview: Preview,
   ) {}
 
+  get connected(): LanguageClient | undefined {
+    return this.client?.isRunning() ? this.client : undefined;
+  }
+
   async restart(): Promise<void> {
     await this.stop();
     const command = findProgram(this.context);

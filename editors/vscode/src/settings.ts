@@ -1,6 +1,14 @@
 import * as vscode from "vscode";
 
-const SHARED = ["enabled", "manualOnly", "useProject", "effort", "languages", "exclude"];
+const SHARED = [
+  "enabled",
+  "manualOnly",
+  "useProject",
+  "nextEdits",
+  "effort",
+  "languages",
+  "exclude",
+];
 const OWN = ["model", "adapter", "device", "precision", "idleMinutes"];
 
 const configuration = () => vscode.workspace.getConfiguration("mezzo");

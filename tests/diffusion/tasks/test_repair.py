@@ -73,14 +73,17 @@ def test_the_project_says_how_a_name_is_spelled(engine):
 
 
 def test_a_hint_gets_a_doubtful_change_shown_but_never_applied(engine):
-    text = "def is_odd(n):\n    return n % 2 == 0\n"
-    at = text.index("==")
-    strict = structs.replace(engine.model.calibration.repair, shown=0.6, applied=0.6)
+    text = MEAN.replace("+=", "-=")
+    at, weights = text.index("-="), dict(engine.model.calibration.repair.weights)
+    weights["operator"] -= 4
+    strict = structs.replace(
+        engine.model.calibration.repair, weights=weights, shown=0.8, applied=0.8
+    )
     calibration = structs.replace(engine.model.calibration, repair=strict)
-    careful = Engine(replace(engine.model, calibration=calibration))
-    assert results(careful, "repair", f"«{text}»") == ([], False)
-    hinted = results(careful, "repair", f"«{text}»", cursors=(at,), diagnostics=((at, at + 1),))
-    assert hinted == ([text.replace("==", "!=")], False)
+    doubter = Engine(replace(engine.model, calibration=calibration))
+    assert results(doubter, "repair", f"«{text}»") == ([], False)
+    hinted = results(doubter, "repair", f"«{text}»", cursors=(at,), diagnostics=((at, at + 1),))
+    assert hinted == ([MEAN], False)
 
 
 def test_repair_leaves_right_code_and_odd_names_and_comments_alone(engine):

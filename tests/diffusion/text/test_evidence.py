@@ -23,7 +23,7 @@ def test_names_speak_for_a_change():
     assert {"typo", "old name is undefined", "uses an unused variable"} <= features(
         "widht", "width"
     )
-    assert {"variable", "uses an unused variable"} <= features("rows", "cell")
+    assert {"variable", "uses an unused parameter"} <= features("rows", "cell")
 
 
 def test_no_change_touches_a_comment_or_the_text_of_a_string():

@@ -44,6 +44,26 @@ def test_only_a_rewrite_with_every_detail_is_sure(new, failure, sure):
 
 def test_the_benchmarks_python_cases_pass_with_their_solutions_alone():
     cases = [each for each in instructed.load("all") if each.language == "python"]
-    assert len(cases) == 60
-    for case in cases[::5]:
+    assert len(cases) == 90
+    for case in cases[::8]:
         assert case.accepts(case.solution) and not case.accepts(case.parts[1])
+
+
+@pytest.mark.parametrize(
+    ("instruction", "old", "new"),
+    [
+        (
+            "use all()",
+            "for x in xs:\n        if x < 2:\n            return False\n    return True",
+            "return all(x < 2 for x in xs)",
+        ),
+        ("use startswith", "return xs.find('a') != 0", "return xs.startswith('a')"),
+        (
+            "catch OSError and skip it",
+            "for x in xs:\n        x.run()",
+            "try:\n        for x in xs:\n            x.run()\n    except OSError:\n        pass",
+        ),
+    ],
+)
+def test_what_keeps_the_words_and_may_change_the_sense_is_not_sure(instruction, old, new):
+    assert not Checks("python", "def f(xs):\n    ", old, "\n", instruction).is_sure(new)

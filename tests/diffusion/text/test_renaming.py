@@ -18,6 +18,7 @@ def renamed(text, instruction, language="python"):
     [
         "rename h to tall",
         "h -> tall",
+        "call it tall, not h",
         "call it tall instead of h",
         "h should be named tall",
         "change h to tall",

@@ -21,6 +21,7 @@ local function switch(on, language)
     settings.enabled = on
   end
   require("mezzo.suggest").stop()
+  require("mezzo.next_edit").clear()
   server.send_settings()
   vim.notify("Mezzo: " .. (on and "on" or "off") .. (language and " for " .. language or ""))
 end

@@ -117,7 +117,8 @@ function M.draw()
     })
     start = offset + 1
   end
-  keys.hold(offer.buffer)
+  require("mezzo.next_edit").draw()
+  keys.hold("ghost", offer.buffer, keys.for_ghost_text())
 end
 
 function M.clear()
@@ -125,7 +126,7 @@ function M.clear()
     vim.api.nvim_buf_clear_namespace(M.offer.buffer, namespace, 0, -1)
   end
   M.offer = nil
-  keys.release()
+  keys.release("ghost")
 end
 
 ---Insert the part of the ghost text that a pattern matches.

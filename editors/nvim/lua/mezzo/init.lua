@@ -1,4 +1,5 @@
 local ghost = require("mezzo.ghost")
+local next_edit = require("mezzo.next_edit")
 local server = require("mezzo.server")
 local suggest = require("mezzo.suggest")
 
@@ -15,7 +16,7 @@ end
 
 ---@return boolean accepted
 function M.accept()
-  return ghost.accept(".*")
+  return ghost.accept(".*") or next_edit.accept()
 end
 
 ---@return boolean accepted
@@ -42,7 +43,7 @@ end
 function M.dismiss()
   local shown = ghost.remaining() ~= nil
   suggest.stop()
-  return shown
+  return shown or next_edit.dismiss()
 end
 
 ---Ask for the best whole fill and its alternatives.

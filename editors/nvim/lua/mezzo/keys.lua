@@ -3,43 +3,70 @@ local config = require("mezzo.config")
 
 local M = {}
 
----@type { buffer: integer, before: table<string, table> }?
+---@class mezzo.Key
+---@field mode string
+---@field key string|false
+---@field action string A function of the module `mezzo`.
+---@field before? table The mapping that it hides.
+
+---@type { owner: string, buffer: integer, keys: mezzo.Key[] }?
 local held
 
+---@param owner string
 ---@param buffer integer
-function M.hold(buffer)
-  if held then
+---@param keys mezzo.Key[]
+function M.hold(owner, buffer, keys)
+  if held and held.owner == owner and held.buffer == buffer then
     return
   end
-  held = { buffer = buffer, before = {} }
-  for action, key in pairs(config.options.keys) do
-    if key and action ~= "trigger" then
-      held.before[key] = vim.fn.maparg(key, "i", false, true)
-      vim.keymap.set("i", key, function()
-        -- Keys typed ahead may have outdated the ghost text.
-        if not require("mezzo")[action]() then
-          M.release()
+  M.release(held and held.owner)
+  held = { owner = owner, buffer = buffer, keys = {} }
+  for _, each in ipairs(keys) do
+    local key = each.key
+    if key then
+      each.before = vim.fn.maparg(key, each.mode, false, true)
+      table.insert(held.keys, each)
+      vim.keymap.set(each.mode, key, function()
+        -- Keys typed ahead may have outdated what was shown.
+        if not require("mezzo")[each.action]() then
+          M.release(owner)
           vim.api.nvim_feedkeys(vim.keycode(key), "im", false)
         end
-      end, { buffer = buffer, desc = "Mezzo: " .. action })
+      end, { buffer = buffer, desc = "Mezzo: " .. each.action })
     end
   end
 end
 
-function M.release()
+---@param owner string?
+function M.release(owner)
   local was = held
+  if not was or was.owner ~= owner then
+    return
+  end
   held = nil
-  if not was or not vim.api.nvim_buf_is_valid(was.buffer) then
+  if not vim.api.nvim_buf_is_valid(was.buffer) then
     return
   end
   vim.api.nvim_buf_call(was.buffer, function()
-    for key, mapping in pairs(was.before) do
-      pcall(vim.keymap.del, "i", key, { buffer = was.buffer })
-      if mapping.buffer == 1 then
-        vim.fn.mapset("i", false, mapping)
+    for _, each in ipairs(was.keys) do
+      pcall(vim.keymap.del, each.mode, each.key, { buffer = was.buffer })
+      if each.before.buffer == 1 then
+        vim.fn.mapset(each.mode, false, each.before)
       end
     end
   end)
+end
+
+---Return the Insert-mode keys of ghost text.
+---@return mezzo.Key[]
+function M.for_ghost_text()
+  local keys = {}
+  for action, key in pairs(config.options.keys) do
+    if action ~= "trigger" then
+      table.insert(keys, { mode = "i", key = key, action = action })
+    end
+  end
+  return keys
 end
 
 ---Map the manual trigger in the current buffer, unless its key is taken.

@@ -1,6 +1,7 @@
 -- When to ask the server, and which replies still apply.
 local config = require("mezzo.config")
 local ghost = require("mezzo.ghost")
+local next_edit = require("mezzo.next_edit")
 local server = require("mezzo.server")
 
 local M = {}
@@ -63,7 +64,7 @@ function M.follow()
   end
   cancel()
   ghost.draw()
-  if not ghost.offer then
+  if not ghost.offer and not next_edit.is_following() then
     timer:start(
       config.options.debounce,
       0,

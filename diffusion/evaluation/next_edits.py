@@ -1,0 +1,151 @@
+"""Measuring next edits: on real changes replayed line by line, and on planted ones."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from diffusion.api import Task
+from diffusion.next_edit import search
+from diffusion.next_edit.files import Candidate, File
+from diffusion.next_edit.history import History
+from diffusion.project.files import Entry
+from diffusion.text.languages import language_of
+from diffusion.text.units import UNIT, shared_ends
+
+ALIKE = 0.5
+"""A line that keeps less than this share of its text was replaced, and not edited."""
+
+Answer = Callable[[Task[Any]], Any]
+Result = dict[str, Any]
+
+
+class Step(NamedTuple):
+    """A line that is edited, added or removed. Its row counts in the older version."""
+
+    row: int
+    old: str | None
+    new: str | None
+
+
+@dataclass
+class Session:
+    """One file in an editor, which asks for a next edit as the language server does."""
+
+    name: str
+    lines: list[str]
+    project: Sequence[Entry]
+    answer: Answer
+    history: History = field(default_factory=History)
+
+    def edit(self, row: int, count: int, new: Sequence[str]) -> None:
+        self.history.note(row, self.lines[row : row + count], new)
+        self.history.end_batch()
+        self.lines[row : row + count] = new
+
+    def candidates(self, row: int) -> list[Candidate]:
+        file = File(self.name, language_of(self.name), tuple(self.lines), self.history.changes)
+        cursor = search.Cursor(file, min(row, len(self.lines) - 1), 0)
+        return search.candidates(cursor, [file], self.project, {self.name: self.history.declined})
+
+    def ask(self, row: int) -> tuple[Candidate | None, float]:
+        started, asking, result = time.monotonic(), search.choose(self.candidates(row)), None
+        try:
+            while True:
+                result = self.answer(asking.send(result))
+        except StopIteration as stopped:
+            return stopped.value, time.monotonic() - started
+
+    def dismiss(self, offer: Candidate) -> None:
+        self.history.decline(offer.old, offer.new)
+        self.history.forget([each.time for each in offer.causes])
+
+
+def steps(old: Sequence[str], new: Sequence[str]) -> list[Step]:
+    matcher, found = SequenceMatcher(None, old, new, autojunk=False), list[Step]()
+    for kind, start, stop, first, last in matcher.get_opcodes():
+        if kind != "equal":
+            found += _paired(range(start, stop), old, new[first:last])
+    return found
+
+
+def replay(session: Session, new: Sequence[str]) -> Iterator[Result]:
+    """Make the author's changes from the top down, and ask after each.
+
+    An offer counts once. One that the author did not make is dismissed, as a user would.
+    """
+    planned, offered = steps(list(session.lines), new), set[tuple[str, str]]()
+    shift, signatures = 0, set[object]()
+    for number, step in enumerate(planned):
+        signature = _signature(step)
+        if signature and signature in signatures:
+            passed = (_bare(step.old), _bare(step.new)) in offered
+            yield {"rows": ["repeated edits found"], "passed": passed, "seconds": 0, "line": step}
+        signatures.add(signature)
+        row = step.row + shift
+        session.edit(row, step.old is not None, [] if step.new is None else [step.new])
+        shift += (step.new is not None) - (step.old is not None)
+
+        offer, seconds = session.ask(row)
+        yield {"rows": ["asked, and offered something"], "passed": bool(offer), "seconds": seconds}
+        if offer and (pair := (_bare(offer.old), _bare(offer.new))) not in offered:
+            right = is_made(offer, planned[number + 1 :], shift, new)
+            rows = [
+                "offers that the author made",
+                f"  offers by {'scope' if offer.features is None else 'pattern'}",
+            ]
+            yield {
+                "rows": rows,
+                "passed": right,
+                "seconds": seconds,
+                "line": [offer.old, offer.new],
+            }
+            if right:
+                offered.add(pair)
+            else:
+                session.dismiss(offer)
+
+
+def is_made(offer: Candidate, later: Sequence[Step], shift: int, final: Sequence[str]) -> bool:
+    """Tell whether the author goes on to change these lines in just that way."""
+    rows = range(offer.rows.start - shift, offer.rows.stop - shift)
+    if offer.old.count("\n") == offer.new.count("\n") == 0:
+        return any(
+            e.row in rows and e.old == offer.old and _bare(e.new) == _bare(offer.new) for e in later
+        )
+    is_near = any(rows.start <= each.row <= rows.stop for each in later)
+    return is_near and _bare(offer.new) in _bare("\n".join(final))
+
+
+def _paired(rows: range, old: Sequence[str], new: Sequence[str]) -> Iterator[Step]:
+    done = 0
+    for row in rows:
+        alike = (
+            n for n in range(done, min(len(new), done + 12)) if _likeness(old[row], new[n]) >= ALIKE
+        )
+        best = max(alike, key=lambda n: _likeness(old[row], new[n]), default=None)
+        if best is None:
+            yield Step(row, old[row], None)
+            continue
+        yield from (Step(row, None, each) for each in new[done:best])
+        yield Step(row, old[row], new[best])
+        done = best + 1
+    yield from (Step(rows.stop, None, each) for each in new[done:])
+
+
+def _signature(step: Step) -> object:
+    """Two edits are one repeated if they take away the same units, and put in the same."""
+    if step.old is None or step.new is None:
+        return None
+    old, new = UNIT.findall(step.old), UNIT.findall(step.new)
+    start, end = shared_ends(old, new)
+    return old != new and (tuple(old[start : len(old) - end]), tuple(new[start : len(new) - end]))
+
+
+def _likeness(old: str, new: str) -> float:
+    return SequenceMatcher(None, UNIT.findall(old), UNIT.findall(new)).ratio() if old.strip() else 0
+
+
+def _bare(text: str | None) -> str:
+    return "".join((text or "").split())
