@@ -68,6 +68,7 @@ class Pattern:
                     "same shape after": math.log1p(right[1]),
                     "same names beside": min(2, left[2] + right[2]),
                     "same keyword": _kind(self._old[0]) == _kind(row[0]),
+                    "same shape": list(map(_kind, self._old)) == list(map(_kind, row)),
                     "adapted": text != self._text,
                     "line likeness": 2 * shared / (len(self._old) + len(row)),
                 },

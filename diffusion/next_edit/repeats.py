@@ -39,6 +39,7 @@ def follow(source: File, change: Change, pattern: Pattern, file: File) -> Iterat
             features = {
                 "above": row < here,
                 "distance": math.log(abs(row - here)) if file is source else 4,
+                "next in a run": likeness["same shape"] and 0 < row - here <= 2 and file is source,
                 "nearer places": math.log1p(number),
                 "same line": candidate.old.strip() == change.old[0].strip(),
                 "in a string": len(re.findall("[\"'`]", file.text[file.starts[row] : edit.start]))

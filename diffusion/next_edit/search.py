@@ -27,6 +27,8 @@ CONTEXT_CHARACTERS = 400
 MOST_GAIN = 12.0
 LEAST_PRIOR, LEAST_PROBABILITY = 0.2, 0.5
 """How likely a repeat must be for the model to be asked, and then for it to be offered."""
+LEAST_GAIN_IN_A_RUN = -0.5
+"""Down a run of lines of one shape, the model alone decides."""
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 """Two logistic regressions: `prior`, and `judged` with the model's gain."""
 
@@ -72,10 +74,8 @@ def candidates(
         filter(is_wanted, sorted(_certain(made, renamed, files, project), key=nearness)), None
     ):
         return [certain]
-    # A rename of a local variable ends with its scope.
-    scoped = {
-        (e.first.text, e.new) for e in renamed if e.first.variable and e.first.variable.is_local
-    }
+    # A rename ends with its scope.
+    scoped = {(each.first.text, each.new) for each in renamed}
     repeatable = [each for each in made[:LATEST] if renames.renamed_in(each[0]) not in scoped]
     likely = sorted(_repeats(repeatable, cursor.file, files), key=lambda each: -prior(each))
     distinct = {(e.file.name, e.rows): e for e in reversed(likely) if prior(e) >= LEAST_PRIOR}
@@ -90,13 +90,16 @@ def choose(found: Sequence[Candidate]) -> Asking:
         if not (scores := (yield scoring(candidate))):
             break
         features = candidate.features | {"gain": gain(scores)}
-        if _probability(features, "judged") >= LEAST_PROBABILITY:
+        goes_on = _is_in_a_run(candidate) and features["gain"] >= LEAST_GAIN_IN_A_RUN
+        if goes_on or _probability(features, "judged") >= LEAST_PROBABILITY:
             return candidate
     return None
 
 
 def prior(candidate: Candidate) -> float:
-    return _probability(candidate.features or {}, "prior")
+    return max(
+        _probability(candidate.features or {}, "prior"), LEAST_PRIOR * _is_in_a_run(candidate)
+    )
 
 
 def scoring(candidate: Candidate) -> Scoring:
@@ -201,6 +204,11 @@ def _context(candidate: Candidate, end: int) -> str:
     old, new = (" ".join(map(str.strip, each))[:240] for each in (cause.old, cause.new))
     sign = file.language.line_comment
     return f"{sign} Before: {old}\n{sign} After: {new}\n{file.text[start:end]}"
+
+
+def _is_in_a_run(candidate: Candidate) -> bool:
+    features = candidate.features or {}
+    return bool(features.get("next in a run")) and not features["age"]
 
 
 @cache

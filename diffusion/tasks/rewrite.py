@@ -17,6 +17,7 @@ from diffusion.text.checks import Checks
 from diffusion.text.evidence import Hints
 from diffusion.text.flattening import flattened
 from diffusion.text.focus import focus
+from diffusion.text.instruction import LOOP
 from diffusion.text.languages import language_of
 from diffusion.text.place import indent_of
 from diffusion.text.renaming import rename
@@ -29,6 +30,9 @@ LIKENESS = 6.0
 """The weight of having the original's words, which say what was meant if no instruction does."""
 LEAST_GAIN = 2.0
 """The nats by which a text must be likelier in its place, to count as more like the project."""
+MOST_DOUBTS = 4
+NO_SIGN = "shows no sign of following the instruction; name the function or construct that you want"
+LOOSE = "changes more than the form of the code"
 UNCHANGED = "leaves the code as it is"
 
 
@@ -52,9 +56,7 @@ def _instructed(job: Job, instruction: str, strength: float) -> Work[Outcome]:
     if renamed and not checks.instruction.constructs:
         refusal = renamed.refusal or checks.of_rename(renamed.text)
         return (
-            Outcome([], False, [refusal])
-            if refusal
-            else Outcome([renamed.text], renamed.is_private)
+            Outcome([], False, [refusal]) if refusal else Outcome([renamed.text], renamed.is_sure)
         )
 
     if checks.instruction.flattens and (language := language_of(job.language)).grammar:
@@ -82,14 +84,26 @@ def _told(job: Job, instruction: str, strength: float) -> Work[Outcome]:
     checks = _checks(job, instruction)
 
     @cache
-    def failure(text: str) -> str | None:
-        if _unspaced(text) == _unspaced(job.text):
+    def failure(text: str, favourite: str) -> str | None:
+        """Any text but the model's `favourite` was forced on it, and needs more to speak for it."""
+        asked = checks.instruction
+        if _unbracketed(text) == _unbracketed(job.text) and not asked.has(
+            "parentheses parens bracket tuple"
+        ):
             return UNCHANGED
-        return checks.instruction.unmet(text) or checks.of_rewrite(text)
+        if not asked.is_checked and not asked.is_echoed_by(text) and text != favourite:
+            return NO_SIGN
+        failed = asked.unmet(text) or checks.of_rewrite(text)
+        is_loose = (
+            asked.constructs or LOOP in [e.pattern for e in asked.replaced]
+        ) and checks.doubts(text) > MOST_DOUBTS
+        return failed or (LOOSE if is_loose else None)
 
     if job.model.conventions.causal and strength == 1:
         texts = yield from edited(
-            job, checks.instruction, lambda text: not failure(text) and not checks.doubts(text)
+            job,
+            checks.instruction,
+            lambda texts: any(not failure(e, texts[0]) and not checks.doubts(e) for e in texts),
         )
     else:
         # A masked model can follow no examples, and is shown the instruction as a comment.
@@ -98,8 +112,8 @@ def _told(job: Job, instruction: str, strength: float) -> Work[Outcome]:
         told = replace(job, prefix=f"{above}{newline}{comment}\n{line}")
         texts = yield from (from_scratch(told, 0) if strength == 1 else remasked(told, strength))
     texts = _distinct(texts)
-    passed = sorted((text for text in texts if not failure(text)), key=checks.doubts)
-    refused = list(dict.fromkeys(filter(None, map(failure, texts))))
+    passed = sorted((text for text in texts if not failure(text, texts[0])), key=checks.doubts)
+    refused = list(dict.fromkeys(filter(None, (failure(text, texts[0]) for text in texts))))
     sure = bool(passed) and passed[0] == texts[0] and checks.is_sure(passed[0])
     return Outcome(passed[:ALTERNATIVES], sure, refused[:ALTERNATIVES])
 
@@ -118,7 +132,9 @@ def _free(job: Job, strength: float, hints: Hints) -> Work[Outcome]:
     else:
         mended = yield from within(repair(job, hints), 0, 0.3)
         if job.model.conventions.causal and "\n" in job.text:
-            texts = yield from within(edited(job, checks.instruction, is_simpler), 0.3, 0.7)
+            texts = yield from within(
+                edited(job, checks.instruction, lambda texts: any(map(is_simpler, texts))), 0.3, 0.7
+            )
         else:
             texts = yield from within(from_scratch(job, LIKENESS), 0.3, 0.7)
     drafts = _distinct([job.text, *mended.texts, *texts])[1 + len(mended.texts) :]
@@ -167,3 +183,7 @@ def _distinct(texts: Sequence[str]) -> list[str]:
 
 def _unspaced(text: str) -> str:
     return "".join(text.split())
+
+
+def _unbracketed(text: str) -> str:
+    return _unspaced(text).replace("(", "").replace(")", "")

@@ -18,8 +18,10 @@ MOST_ROWS = {"low": 400, "medium": 800, "high": 3000}
 """No further round starts after so many tokens have gone through the network."""
 
 
-def edited(job: Job, instruction: Instruction, will_do: Callable[[str], bool]) -> Work[list[str]]:
-    """Return new texts for the selection, the likeliest first."""
+def edited(
+    job: Job, instruction: Instruction, will_do: Callable[[list[str]], bool]
+) -> Work[list[str]]:
+    """Return new texts for the selection, the greedy one first and then the likeliest."""
     margin = indent_of(job.prefix.rpartition("\n")[2])
     # A line that is left of the margin is in a long string, where no space may be added or lost.
     margin *= all(e.startswith(margin) or not e.strip() for e in job.text.split("\n")[1:])
@@ -39,9 +41,10 @@ def edited(job: Job, instruction: Instruction, will_do: Callable[[str], bool]) -
         for text, log_probability in texts:
             text = _in_style(indented(text, margin).strip(), job.text)
             found.setdefault(text, log_probability)
-        if any(map(will_do, found)) or search.rows > MOST_ROWS[job.effort]:
+        if will_do(list(found)) or search.rows > MOST_ROWS[job.effort]:
             break
-    return sorted(found, key=lambda text: -found[text])
+    greedy = list(found)[:1]
+    return greedy + sorted(found.keys() - greedy, key=lambda text: -found[text])
 
 
 def _in_style(text: str, original: str) -> str:

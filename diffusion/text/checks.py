@@ -30,6 +30,7 @@ LOST_INPUT = "ignores a value that the original uses"
 LOST_PROSE = "drops comments or the text of strings"
 OTHER_PATHS = "changes what happens when some condition holds"
 LOST_DETAIL = "loses a number, a word of a string, or a call"
+UNASKED = "adds a function or types that were not asked for"
 ECHO = "puts the instruction into a comment"
 TOO_DEEP = "is nested too deeply to be checked"
 LOST_EFFECT = {
@@ -86,7 +87,14 @@ class Checks:
 
     def of_rewrite(self, text: str) -> str | None:
         """Return the first check that the text fails, as words that follow "it"."""
-        checks = self._breaks, self._echoes, self._loses_a_variable, self._branches, self._drops
+        checks = (
+            self._breaks,
+            self._echoes,
+            self._adds_unasked,
+            self._loses_a_variable,
+            self._branches,
+            self._drops,
+        )
         return self._first(text, *checks, self._loses_a_detail)
 
     def of_rename(self, text: str) -> str | None:
@@ -173,6 +181,23 @@ class Checks:
         comments = [each for each in prose if each[0] not in "\"'`"]
         is_new = asked and asked not in self._old.text.casefold()
         return ECHO if is_new and any(asked in each for each in comments) else None
+
+    def _adds_unasked(self, new: "_Version") -> str | None:
+        """A model that cannot follow an instruction is apt to do something else."""
+        old, asked = self._old, self.instruction
+        if not asked.text:
+            return None
+        headers = r"\b(def|function|class) +\w"
+        defines = new.count(headers) > old.count(headers) and not asked.has(
+            "function helper class method extract"
+        )
+        typed = len(re.findall(TYPES.more, new.text)) > len(re.findall(TYPES.more, old.text))
+        is_typed = typed and re.search(r"\) *->|@param", new.text) and TYPES not in asked.constructs
+        return (
+            UNASKED
+            if defines or (is_typed and not asked.has("type hint doc docstring comment"))
+            else None
+        )
 
     def _branches(self, new: "_Version") -> str | None:
         """To flatten code must leave what it does on each path, unless a test is added."""

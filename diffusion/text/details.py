@@ -58,7 +58,9 @@ class _Details:
         code += " ; ".join(["", *re.findall(r"\{([^{}:]*)", strings)])
         numbers = set(re.findall(r"\b\d+\b", code)) - {"0", "1"} | {*re.findall(r"\[-?\d\]", code)}
         self.literals = set(re.findall(r"\w+|[^\w\n]", _FIELD.sub("\n", strings))) | numbers
-        self.names = set(re.findall(r"(?<=[.:])[^\W\d]\w*|[^\W\d]\w*(?=\()", code))
+        self.names = set(
+            re.findall(r"(?<=[.:])[^\W\d]\w*|[^\W\d]\w*(?=\()|\b[A-Z]\w+Error\b", code)
+        )
         self.words = {*re.findall(r"\w+", text), *self.literals, *"$" * ("$" in strings)}
         row = ["", *UNIT.findall(code), ""]
         # A negation's neighbours change with the statement's form, and a string's joins do too.

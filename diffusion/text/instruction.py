@@ -1,9 +1,11 @@
 """What can be told of a rewrite's instruction from its words alone, and whether it was followed."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from diffusion.text import predefined
 from diffusion.text.units import NAME
 
 LOOP = r"(?m)^[ \t]*(for|while)\b.*(:|\{|\bdo|\))[ \t]*$"
@@ -39,7 +41,7 @@ EARLY_EXIT = Construct(
 )
 TYPES = Construct(
     "types",
-    r"type[- ]?hint|annotat|jsdoc|@param|\badd (\w+ )?types\b|^type the\b",
+    r"type[- ]?hint|return type|annotat|jsdoc|@param|\badd (\w+ )?types\b|^type the\b",
     r"@param|@type|(?<=\w): *[A-Za-z]\w*(?=[\[<,)=;| ]|$)|->",
     ": /** ---",
     adds=True,
@@ -49,7 +51,11 @@ CONSTRUCTS = (
     TYPES,
     Construct("direct returns", r"\breturn (\w+ )?directly", r"\breturn\b", "return"),
     Construct(
-        "a comprehension", "comprehension|generator expr", r"(?m)\bfor\b(?!.*:$)", "[ {", LOOP
+        "a comprehension",
+        r"comprehension|\bgenerator\b(?! function)|\bgen ?exp|(list|dict|set)[- ]?comp\b",
+        r"(?m)\bfor\b(?!.*:$)",
+        "[ {",
+        LOOP,
     ),
     Construct(
         "an f-string", r"\bf-?string", r"\bf[\"']", "f", r"\.format\(|[\"'] *[%+]", "entry size"
@@ -75,13 +81,14 @@ CONSTRUCTS = (
         r"\.(close|release)\(",
         "call",
     ),
+    Construct("spread syntax", r"\bspread", r"\.\.\.|\*", "... {", absorbs="call"),
     Construct("optional chaining", "optional chain", r"\?\.", "?.", absorbs="condition"),
     Construct("a loop", r"\b(use|to|as|into) an? (\w+ )?loop", LOOP, "for"),
     Construct("continue", r"\bcontinue\b", r"\bcontinue\b", "continue"),
     Construct("finally", r"\bfinally\b", r"\bfinally\b", "try finally", adds=True),
     Construct(
         "error handling",
-        r"\b(try|catch|except)\b|\bif .* (raises|throws)\b",
+        r"\btry\b(?!\W*(and )?finally)|\b(catch|except)\b|\bhandle \w*(Error|Exception)|\bif .* (raises|throws)\b",
         r"\b(except|catch|x?pcall|rescue)\b|(?<=except) \(?\w",
         "try",
         adds=True,
@@ -96,6 +103,7 @@ CONSTRUCTS = (
     Construct("a docstring", "docstring", '"""', '"""', adds=True),
 )
 
+_REVISED = ("error handling", "an error")
 _REMOVING = re.compile(
     r"\b(remov\w+|delet\w+|drop|without|instead|replac\w+|inline|renam\w+|no|rid)\b"
 )
@@ -103,13 +111,15 @@ _KEEPING = re.compile(r"\b(keep\w*|preserv\w+|leave|not|don.t|never|but)\b.*")
 _FILLERS = re.compile(r"an?|the|it|its|use|using|to|of|on|by|be|that|this|instead")
 _CODE = r"`?([^\W\d][\w.]*\w|\w)(?:\(\))?`?"
 _REPLACED = re.compile(
-    rf"\b(?:instead of|rather than|replace|remove|drop|delete|rid of|without) (?:(?:the|a|an) )?"
+    rf"\b(?:instead of|rather than|(?<=, )not|lose|replace|remove|drop|delete|rid of|without) (?:(?:the|a|an) )?"
     rf"(?:setting |calling |using )?{_CODE}"
 )
 _USED = re.compile(
     rf"\b(?:[Uu]se|using|with|via|switch to|into|convert .*? to|and|or|then) (an? |the )?{_CODE}"
 )
 _SPELLED_AS_CODE = re.compile(r"`([\w.]+)(?:\(\))?`|\b(\w+)\(\)|\b\w+\.(\w\w+)|\b([A-Z]\w*Error)\b")
+_FIRST = re.compile(r"(?:just |an? )?(\w+)(?: this| it| here)?\s*$")
+_LIBRARY = frozenset(predefined.LIBRARY.split())
 
 
 class Demand(NamedTuple):
@@ -126,9 +136,12 @@ class Instruction:
         clauses = (_KEEPING.sub("", each) for each in re.split(r"[,;]|\.\s", text.lower()))
         self._unwanted = set(NAME.findall(" ".join(filter(_REMOVING.search, clauses))))
 
-        asked = re.sub(r"\b(instead of|rather than|without|not|don.t)\b[^,;]*", "", text)
+        asked = re.sub(r"\b(instead of|rather than|without|not|don.t)\b[^,;]*", "", text).strip(
+            " ,"
+        )
         self.constructs = [each for each in CONSTRUCTS if re.search(each.cue, asked, re.I)]
         replaced = [each.rpartition(".")[2] for each in _REPLACED.findall(text)]
+        replaced += [word for each in replaced if (word := re.sub("ing$", "", each)) != each]
         replaced += ["else"] * ("else" in self._unwanted or "unnecessary else" in text.lower())
         functions = [each for each in _functions(asked, {*known}) if each not in replaced]
         self.functions = [each for each in functions if not re.search(_word(each), old)]
@@ -196,7 +209,17 @@ class Instruction:
             for e in self.wanted
             if growth(e) <= 0 and not (e.pattern == EARLY_EXIT.more and flatter)
         ]
+        # A handler or an error that is there already may be what is to change.
+        lacking = [e for e in lacking if not (e.label in _REVISED and _count(e.pattern, new))]
         return f"does not use {lacking[0].label}" if lacking else None
+
+    def is_echoed_by(self, new: str) -> bool:
+        """Tell whether some word of it has come into the code, or gone from it."""
+        old_words, new_words = (
+            Counter(re.findall(r"[A-Za-z][a-z]*|\d+", e)) for e in (self._old, new)
+        )
+        changed = (old_words - new_words) + (new_words - old_words)
+        return _any_alike(" ".join(changed), re.findall(r"[A-Za-z][a-z]*|\d+", self.text))
 
     def has(self, names: str) -> bool:
         return _any_alike(names, self.names)
@@ -212,6 +235,12 @@ def stem(word: str) -> str:
 def _functions(text: str, known: set[str]) -> list[str]:
     """List the words that surely name something in code."""
     found = ["".join(each) for each in _SPELLED_AS_CODE.findall(text)]
+    found += [each for each in NAME.findall(text) if each in _LIBRARY]
+    # An instruction may be little more than the name.
+    if (first := _FIRST.match(text)) and (
+        first[1] in known or ITERATING.fullmatch(first[1]) or re.search("[a-z][A-Z]", first[1])
+    ):
+        found.append(first[1])
     for each in _USED.finditer(text):
         word, rest = each[2], text[each.end() :]
         if any(re.search(c.cue, word + rest[:14], re.I) for c in CONSTRUCTS):

@@ -55,3 +55,12 @@ KEYWORDS = """
     yield
 """
 """Without a grammar, keywords look like names too, so those that most languages share count."""
+LIBRARY = """
+    BigInt Counter Decimal Path abs accumulate bisect
+    casefold ceil dataclass defaultdict deque divmod endswith
+    enumerate fromkeys frozenset fsum getattr gmatch groupby gsub hasattr heapq hypot ipairs
+    isinstance islice itemgetter itertools lstrip max min namedtuple pairwise partition
+    pcall removeprefix removesuffix reversed rsplit rstrip setdefault sorted splice splitlines sqrt
+    startswith sum suppress tonumber tostring unpack urlencode xpcall zip
+"""
+"""Functions that an instruction may name, and that are seldom meant as English words there."""

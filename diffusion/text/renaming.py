@@ -15,7 +15,9 @@ USED_OUTSIDE = "renames a name that is used outside the selection too"
 UNCLEAR = "finds no such variable in the selection; write it like `rename old to new`"
 TAKEN = "gives a name that is taken"
 
-_CUE = re.compile(r"(?i)renam|\b(call|name) (it|them|the|this)\b|\b(called|named)\b|[-=]>|→")
+_CUE = re.compile(
+    r"(?i)renam|\b(call|name) (it|them|the|this)\b|\b(called|named)\b|[-=]>|→|^\w+ should be \w+$"
+)
 _WEAK_CUE = re.compile(r"(?i)(change|replace) \S+ (to|with) \S+")
 _BEFORE_NEW = {"to", "into", "as", "with", "->", "=>", "→", "called", "named", "be", "it", "them"}
 _NOT_NEW = {"the", "an", "something", "not", *_BEFORE_NEW}
@@ -24,8 +26,8 @@ _NOT_NEW = {"the", "an", "something", "not", *_BEFORE_NEW}
 class Renamed(NamedTuple):
     text: str
     refusal: str | None
-    is_private: bool
-    """Whether no other file could know the old names."""
+    is_sure: bool
+    """Whether the instruction says which names it means, and no other file could know them."""
 
 
 def rename(
@@ -38,7 +40,7 @@ def rename(
     scopes = Scopes(known, before + text + to_outermost_line(suffix))
     inside = [e for e in scopes.names if len(before) <= e.start < len(before) + len(text)]
     variables = [each for each in inside if each.variable]
-    renames = _asked(instruction, variables)
+    renames = _asked(instruction, variables, known.builtins.split())
     if _CUE.search(instruction) is None and set(renames.values()) & set(known.builtins.split()):
         return None
     if not (chosen := [each for each in variables if each.text in renames]):
@@ -48,6 +50,9 @@ def rename(
     # Python's callers can give a parameter by its name.
     by_name = known.name == "python" and any(map(scopes.is_parameter, chosen))
     private = not by_name and all(each.variable and each.variable.is_local for each in chosen)
+    private &= not any(each.text not in NAME.findall(instruction) for each in chosen) or bool(
+        re.search("(?i)case", instruction)
+    )
     refusal = _refusal(scopes, chosen, renames)
     # What the parser was not shown, or stumbled on, may have the name too.
     unparsed = NAME.findall(prefix + " " + suffix) if not private else []
@@ -68,10 +73,16 @@ def _refusal(scopes: Scopes, chosen: Sequence[Name], renames: Mapping[str, str])
     return None
 
 
-def _asked(instruction: str, variables: Sequence[Name]) -> dict[str, str]:
+def _asked(instruction: str, variables: Sequence[Name], builtins: Sequence[str]) -> dict[str, str]:
     names = list(dict.fromkeys(each.text for each in variables))
     defined = [e for e in variables if e.role == "definition"]
     local = list(dict.fromkeys(e.text for e in defined if e.variable and e.variable.is_local))
+    instruction = re.sub(r"^:?%?s/(\w+)/(\w+)/?g?$", r"\1 -> \2", instruction).replace("/", ",")
+    instruction = re.sub(
+        r"(?i)^((?:name|call) the .*(?:var|variable|param|parameter|argument)s?) (?!to |as )",
+        r"\1 as ",
+        instruction,
+    )
     words = re.findall(r"[-=]>|→|,|\w+", instruction)
     if style := re.search(r"(?i)(snake|camel)[-_ ]?case", instruction):
         restyled = _snake if style[1].lower() == "snake" else _camel
@@ -86,7 +97,11 @@ def _asked(instruction: str, variables: Sequence[Name]) -> dict[str, str]:
         olds = [each for each in olds if each not in ("name", "it", "a", "call")]
     if not olds and re.search(r"function|method", instruction):
         olds = [each.text for each in defined[:1]]
-    olds = olds or local
+    if not olds and "shadow" in instruction:
+        olds = [each for each in local if each in builtins]
+    # Of several, the ones with a letter for a name are those that want one.
+    short = [each for each in local if len(each) == 1 and each != "_"]
+    olds = olds or (short if len(short) == len(news) else local)
     return dict(zip(olds, news, strict=True)) if len(olds) == len(news) else {}
 
 

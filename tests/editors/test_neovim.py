@@ -7,6 +7,7 @@ import time
 import pytest
 from drive_neovim import ROOT
 from harness import ADD_ALL, QUICK_INSTALLER, bare_path, wait_until
+from process_fixtures import CHAIN
 
 
 def test_ghost_text_from_the_real_model_in_a_crlf_file_with_emoji(real, launch_neovim):
@@ -275,3 +276,47 @@ def test_closers_are_taken_in_and_added(script, launch_neovim):
     script.gives("")
     neovim.press("<Tab>!")
     assert neovim.saved() == "f(sum({ $a!}))\n"
+
+
+def test_tab_follows_a_rename_and_a_new_parameter_and_each_is_one_undo(script, launch_neovim):
+    script.gives()
+    neovim = launch_neovim()
+    neovim.edit(CHAIN.format(name="w", parameter="").replace("w =", "▮w ="))
+    neovim.status("ready")
+    neovim.press("<Esc>lciwparts<Esc>")
+    neovim.shows("print(wparts)")
+    neovim.press("<Tab><Tab>")
+    neovim.shows("Next edit: ↓ line 64")
+    neovim.press("<Tab>")
+    neovim.shows("return wparts")
+    neovim.press("<Tab>")
+    neovim.shows("return parts")
+
+    neovim.press("ggf)i, max_lines")
+    neovim.shows("Next edit: ↓ line 68")
+    neovim.press("<Tab><Tab>")
+    neovim.shows("wrap('b', max_lines)")
+    neovim.press("<Tab><Tab>")
+    assert neovim.saved() == CHAIN.format(name="parts", parameter=", max_lines")
+    neovim.press("u")
+    wait_until(
+        lambda: neovim.api.current.buffer[-2:] == ["    wrap('a', max_lines)", "    wrap('b')"]
+    )
+
+
+def test_tab_jumps_to_another_file_and_escape_gives_the_key_back(script, launch_neovim, tmp_path):
+    script.gives()
+    (tmp_path / "pyproject.toml").touch()
+    neovim = launch_neovim()
+    neovim.edit("▮from shapes import area\n\nprint(area())\n", "main.py")
+    neovim.status("ready")
+    neovim.saved()
+    neovim.edit("def a▮rea():\n    pass\n", "shapes.py")
+    neovim.status("ready")
+    neovim.press("<Esc>ciwsurface<Esc>")
+    neovim.shows("Next edit: main.py line 1")
+    neovim.press("<Tab><Tab>")
+    neovim.shows("print(areasurface())")
+    neovim.press("<Esc>")
+    neovim.shows("import surface\n\nprint(area())")
+    assert neovim.api.funcs.maparg("<Tab>", "n") == ""

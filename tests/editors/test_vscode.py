@@ -8,6 +8,7 @@ import zipfile
 from drive_vscode import EXTENSION
 from harness import ADD_ALL, QUICK_INSTALLER, bare_path, wait_until
 from playwright.sync_api import expect
+from process_fixtures import CHAIN
 
 
 def test_ghost_text_from_the_real_model_in_a_crlf_file_with_emoji(real, launch_code):
@@ -176,3 +177,46 @@ def test_retyping_with_auto_closing_and_accepting_every_offer(script, launch_cod
         code.shows("")
     code.type(", 2")
     assert code.saved() == "\n".join(lines).replace("|", "") + ", 2]})"
+
+
+def test_tab_follows_a_rename_and_a_new_parameter_and_escape_dismisses(script, launch_code):
+    script.gives()
+    code = launch_code(**{"editor.quickSuggestions": {"other": "off"}})
+    code.edit(CHAIN.format(name="w", parameter="").replace("w =", "▮w ="))
+    code.says("SmolLM2")
+
+    def accept(line, shown):
+        code.press("Tab")
+        expect(code.page.locator('[id="status.editor.selection"]')).to_contain_text(f"Ln {line},")
+        code.decorates(shown)
+        code.press("Tab")
+
+    code.press("Delete")
+    code.type("parts")
+    code.decorates("parts")
+    accept(3, "parts")
+    code.decorates("Tab: next edit, ↓ line 64")
+    accept(64, "parts")
+    code.holds("return parts")
+
+    for key in ("Control+Home", "End", "ArrowLeft", "ArrowLeft"):
+        code.press(key)
+    code.type(", max_lines")
+    code.decorates("Tab: next edit, ↓ line 68")
+    accept(68, ", max_lines")
+    code.holds("wrap('a', max_lines)")
+    code.decorates(", max_lines")
+    accept(69, ", max_lines")
+    code.holds("wrap('b', max_lines)")
+    assert code.saved() == CHAIN.format(name="parts", parameter=", max_lines")
+
+    code.press("Control+z")
+    code.holds("wrap('a', max_lines)    wrap('b')")
+    code.edit("def f():\n    ▮a = 1\n    return a\n", "other.py")
+    code.type("are")
+    code.press("End")
+    code.decorates("area")
+    code.press("Escape")
+    code.decorates()
+    code.press("Tab")
+    assert re.fullmatch(r"def f\(\):\n    area = 1 +\n    return a\n", code.saved())

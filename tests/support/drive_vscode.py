@@ -25,6 +25,9 @@ QUIET = {
 IN_READING_ORDER = """spans => spans
     .sort((a, b) => a.getBoundingClientRect().top - b.getBoundingClientRect().top)
     .map(span => span.textContent).join("")"""
+DECORATIONS = r"""() => [...document.querySelectorAll('.view-line [class*="ced-"]')]
+    .map(span => getComputedStyle(span, "::after").content).filter(text => text[0] == '"')
+    .map(text => text.slice(1, -1).replaceAll("\u00a0", " "))"""
 expect.set_options(timeout=PATIENCE * 1000)
 
 
@@ -128,6 +131,10 @@ class Code:
 
     def shows(self, text):
         wait_until(lambda: self.ghost_text() == text)
+
+    def decorates(self, *texts):
+        """Wait until the extension's decorations add just these texts."""
+        wait_until(lambda: self.page.evaluate(DECORATIONS) == list(texts))
 
     def holds(self, text):
         """Wait until the diff has closed, and the file's own editor has this text."""

@@ -122,3 +122,12 @@ def remote(tmp_path):
     with http_server(Engine) as url:
         write_settings(tmp_path, remote=url, remoteKey="key")
         yield remote
+
+
+CHAIN = (
+    "def wrap(text{parameter}):\n    {name} = text.split()\n    print({name})\n"
+    + "    pass\n" * 60
+    + "    return {name}\n\n\ndef show(max_lines):\n"
+    + "    wrap('a'{parameter})\n    wrap('b'{parameter})\n"
+)
+"""A file in which to rename a variable and add a parameter, with places off the screen."""

@@ -18,6 +18,8 @@ def renamed(text, instruction, language="python"):
     [
         "rename h to tall",
         "h -> tall",
+        "s/h/tall/",
+        "h should be tall",
         "call it tall, not h",
         "call it tall instead of h",
         "h should be named tall",
@@ -64,5 +66,5 @@ def test_a_shorthand_property_keeps_its_key():
     assert found.text == "{ const e = 1; return { é: e, n }; }"
 
 
-def test_a_name_that_callers_may_use_is_not_private():
-    assert not renamed("«def f(size):\n    return size»\n", "rename size to count").is_private
+def test_a_name_that_callers_may_use_is_not_sure():
+    assert not renamed("«def f(size):\n    return size»\n", "rename size to count").is_sure
