@@ -90,12 +90,11 @@ class Checks:
         checks = (
             self._breaks,
             self._echoes,
-            self._adds_unasked,
             self._loses_a_variable,
             self._branches,
             self._drops,
         )
-        return self._first(text, *checks, self._loses_a_detail)
+        return self._first(text, *checks, self._adds_unasked, self._loses_a_detail)
 
     def of_rename(self, text: str) -> str | None:
         return self._first(text, self._breaks)

@@ -88,7 +88,8 @@ CONSTRUCTS = (
     Construct("finally", r"\bfinally\b", r"\bfinally\b", "try finally", adds=True),
     Construct(
         "error handling",
-        r"\btry\b(?!\W*(and )?finally)|\b(catch|except)\b|\bhandle \w*(Error|Exception)|\bif .* (raises|throws)\b",
+        r"\btry\b(?!\W*(and )?finally)|\b(catch|except)\b"
+        r"|\bhandle \w*(Error|Exception)|\bif .* (raises|throws)\b",
         r"\b(except|catch|x?pcall|rescue)\b|(?<=except) \(?\w",
         "try",
         adds=True,
@@ -111,8 +112,8 @@ _KEEPING = re.compile(r"\b(keep\w*|preserv\w+|leave|not|don.t|never|but)\b.*")
 _FILLERS = re.compile(r"an?|the|it|its|use|using|to|of|on|by|be|that|this|instead")
 _CODE = r"`?([^\W\d][\w.]*\w|\w)(?:\(\))?`?"
 _REPLACED = re.compile(
-    rf"\b(?:instead of|rather than|(?<=, )not|lose|replace|remove|drop|delete|rid of|without) (?:(?:the|a|an) )?"
-    rf"(?:setting |calling |using )?{_CODE}"
+    rf"\b(?:instead of|rather than|(?<=, )not|lose|replace|remove|drop|delete|rid of|without) "
+    rf"(?:(?:the|a|an) )?(?:setting |calling |using )?{_CODE}"
 )
 _USED = re.compile(
     rf"\b(?:[Uu]se|using|with|via|switch to|into|convert .*? to|and|or|then) (an? |the )?{_CODE}"

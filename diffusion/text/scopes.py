@@ -187,6 +187,8 @@ class Scopes:
 
     def _resolve(self, use: Node) -> Binding | None:
         """A loop or a hoisted declaration can put a use before its definition."""
+        if own := next((each for each in self._named[text_of(use)] if each.node == use), None):
+            return own
         around = [each for each in self._named[text_of(use)] if self._encloses(each, use)]
         reaching = [each for each in around if self._python or self._reaches(each, use)]
         return max(reaching or around, key=lambda each: each.scope.start_byte, default=None)

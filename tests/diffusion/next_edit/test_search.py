@@ -78,7 +78,7 @@ class B:
   return ‹size→n›;
 }
 """,
-    "function.go": "package a\n\nfunc «add→sum»(a int) int { return a }\n\nvar b = ‹add→sum›(c.add)\n",
+    "function.go": "package a\nfunc «add→sum»(a int) {}\nvar b = ‹add→sum›(c.add)\n",
     "taken.py": "def f(a, b):\n    print(«a→b»)\n    return a\n",
 }
 PARAMETERS = {
