@@ -29,6 +29,16 @@ class Step(NamedTuple):
     new: str | None
 
 
+class Done(NamedTuple):
+    """Where a replay stands after a step."""
+
+    step: Step
+    row: int
+    shift: int
+    """How far the lines below have moved."""
+    later: Sequence[Step]
+
+
 @dataclass
 class Session:
     """One file in an editor, which asks for a next edit as the language server does."""
@@ -70,27 +80,31 @@ def steps(old: Sequence[str], new: Sequence[str]) -> list[Step]:
     return found
 
 
-def replay(session: Session, new: Sequence[str]) -> Iterator[Result]:
-    """Make the author's changes from the top down, and ask after each.
-
-    An offer counts once. One that the author did not make is dismissed, as a user would.
-    """
-    planned, offered = steps(list(session.lines), new), set[tuple[str, str]]()
-    shift, signatures = 0, set[object]()
+def walk(session: Session, new: Sequence[str]) -> Iterator[Done]:
+    """Make the author's changes from the top down, and yield after each."""
+    planned, shift = steps(list(session.lines), new), 0
     for number, step in enumerate(planned):
-        signature = _signature(step)
+        row = step.row + shift
+        session.edit(row, step.old is not None, [] if step.new is None else [step.new])
+        shift += (step.new is not None) - (step.old is not None)
+        yield Done(step, row, shift, planned[number + 1 :])
+
+
+def replay(session: Session, new: Sequence[str]) -> Iterator[Result]:
+    """Ask after each change. An offer counts once, and one that the author did not make is
+    dismissed, as a user would."""
+    offered, signatures = set[tuple[str, str]](), set[object]()
+    for done in walk(session, new):
+        step, signature = done.step, _signature(done.step)
         if signature and signature in signatures:
             passed = (_bare(step.old), _bare(step.new)) in offered
             yield {"rows": ["repeated edits found"], "passed": passed, "seconds": 0, "line": step}
         signatures.add(signature)
-        row = step.row + shift
-        session.edit(row, step.old is not None, [] if step.new is None else [step.new])
-        shift += (step.new is not None) - (step.old is not None)
 
-        offer, seconds = session.ask(row)
+        offer, seconds = session.ask(done.row)
         yield {"rows": ["asked, and offered something"], "passed": bool(offer), "seconds": seconds}
         if offer and (pair := (_bare(offer.old), _bare(offer.new))) not in offered:
-            right = is_made(offer, planned[number + 1 :], shift, new)
+            right = is_made(offer, done, new)
             rows = [
                 "offers that the author made",
                 f"  offers by {'scope' if offer.features is None else 'pattern'}",
@@ -107,9 +121,9 @@ def replay(session: Session, new: Sequence[str]) -> Iterator[Result]:
                 session.dismiss(offer)
 
 
-def is_made(offer: Candidate, later: Sequence[Step], shift: int, final: Sequence[str]) -> bool:
+def is_made(offer: Candidate, done: Done, final: Sequence[str]) -> bool:
     """Tell whether the author goes on to change these lines in just that way."""
-    rows = range(offer.rows.start - shift, offer.rows.stop - shift)
+    rows, later = range(offer.rows.start - done.shift, offer.rows.stop - done.shift), done.later
     if offer.old.count("\n") == offer.new.count("\n") == 0:
         return any(
             e.row in rows and e.old == offer.old and _bare(e.new) == _bare(offer.new) for e in later

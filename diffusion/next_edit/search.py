@@ -212,10 +212,10 @@ def _is_in_a_run(candidate: Candidate) -> bool:
 
 
 @cache
-def _weights() -> dict[str, dict[str, float]]:
+def weights() -> dict[str, dict[str, float]]:
     return msgspec.json.decode(WEIGHTS_FILE.read_bytes(), type=dict[str, dict[str, float]])
 
 
 def _probability(features: Mapping[str, float], stage: str) -> float:
-    odds = sum(_weights()[stage].get(name, 0) * value for name, value in features.items())
+    odds = sum(weights()[stage].get(name, 0) * value for name, value in features.items())
     return 1 / (1 + math.exp(-odds))
