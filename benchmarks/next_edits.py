@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 from diffusion.evaluation import fitting, next_edits
 from diffusion.next_edit import search
-from diffusion.next_edit.files import Candidate
+from diffusion.next_edit.files import NextEdit
 from diffusion.settings.settings import Settings
 from mezzo import engines, versions
 
@@ -41,16 +41,16 @@ def main() -> None:
     search.WEIGHTS_FILE.write_text(json.dumps(weights, indent=2) + "\n")
 
 
-def repeats(project: Path) -> Iterator[tuple[Candidate, bool]]:
+def repeats(project: Path) -> Iterator[tuple[NextEdit, bool]]:
     """Yield each repeat that is considered along a replay, and whether the author made it."""
     old, new = versions.read(str(project / "new"), str(project / "old"), Settings())
     for name in sorted(old.keys() & new.keys()):
-        session, seen = next_edits.Session(name, old[name].split("\n"), [], lambda _: None), set()
-        for step in next_edits.walk(session, final := new[name].split("\n")):
-            for each in session.candidates(step.row):
+        buffer, seen = next_edits.Buffer(name, old[name].split("\n"), [], lambda _: None), set()
+        for step in next_edits.walk(buffer, final := new[name].split("\n")):
+            for each in buffer.candidates(step.row):
                 key = each.old, each.new, each.rows.start - step.shift, len(each.causes)
                 if each.features is None:
-                    session.history.decline(each.old, each.new)
+                    buffer.history.decline(each.old, each.new)
                 elif key not in seen:
                     seen.add(key)
                     yield each, next_edits.is_made(each, step, final)

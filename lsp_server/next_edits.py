@@ -10,7 +10,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from diffusion.next_edit import search
-from diffusion.next_edit.files import Candidate, File
+from diffusion.next_edit.files import File, NextEdit
 from diffusion.settings.private_keys import find_private_key
 from diffusion.text.languages import language_of
 from diffusion.text.units import shared_ends
@@ -37,7 +37,7 @@ class _Params(msgspec.Struct, rename="camel"):
 
 class _Offer(NamedTuple):
     document: Document
-    candidate: Candidate
+    candidate: NextEdit
     edit: types.TextEdit
 
 
@@ -141,7 +141,7 @@ class NextEdits:
                 task = asking.send(result)
                 result = await state.engine().if_ready(task)
         except StopIteration as stopped:
-            chosen: Candidate | None = stopped.value
+            chosen: NextEdit | None = stopped.value
         if not chosen:
             return None
         return _Offer(own := files[chosen.file], chosen, _text_edit(own, chosen))
@@ -177,7 +177,7 @@ def _parse(given: Any) -> _Params:
     return msgspec.convert(plain(given), _Params)
 
 
-def _text_edit(document: Document, candidate: Candidate) -> types.TextEdit:
+def _text_edit(document: Document, candidate: NextEdit) -> types.TextEdit:
     """Leave out the words at each end that stay as they are."""
     file, edit = candidate.file, candidate.edit
     old, new = (

@@ -6,7 +6,7 @@ from tqdm import tqdm
 
 from diffusion.errors import MezzoError
 from diffusion.evaluation import next_edits, planted_edits
-from diffusion.evaluation.next_edits import Result, Session
+from diffusion.evaluation.next_edits import Buffer, Result
 from diffusion.next_edit.search import LARGEST_FILE
 from diffusion.project.files import Entry, kind_of
 from diffusion.settings.settings import Settings
@@ -32,13 +32,13 @@ def measure(arguments: Namespace, settings: Settings) -> tuple[dict[str, str], l
         raise MezzoError(f"no code has changed since {arguments.since}; give an older version")
     engine, entries = engines.load(settings.spec()), [Entry.of(*each) for each in old.items()]
 
-    def session(name: str, text: str) -> Session:
+    def buffer(name: str, text: str) -> Buffer:
         project = [each for each in entries if kind_of(each.name) == kind_of(name)]
-        return Session(name, text.split("\n"), project, engine.answer)
+        return Buffer(name, text.split("\n"), project, engine.answer)
 
     results: list[Result] = []
     for name in tqdm(changed, unit="file"):
-        results += next_edits.replay(session(name, old[name]), new[name].split("\n"))
+        results += next_edits.replay(buffer(name, old[name]), new[name].split("\n"))
     for each in tqdm(planted_edits.plant(new, arguments.sample, arguments.seed), unit="edit"):
-        results.append(planted_edits.follow(each, session(each.name, each.text)))
+        results.append(planted_edits.follow(each, buffer(each.name, each.text)))
     return {"model": engine.model.name, "benchmark": "next-edit"}, results

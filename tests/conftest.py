@@ -40,6 +40,9 @@ def pytest_collection_modifyitems(items):
         uses = set(item.fixturenames)
         if "model_folder" in uses or item.path.parent.name == "editors":
             item.add_marker("real")
+        if item.path.parent.name == "editors":
+            # They build the extension in one folder, so they share a worker.
+            item.add_marker(pytest.mark.xdist_group("editors"))
         if "trained" in uses:
             item.add_marker("slow")
 

@@ -20,7 +20,7 @@ WANTED_NATS = 4.0
 
 
 @dataclass(eq=False)
-class Version:
+class _Attempt:
     tokens: list[int] = field(default_factory=list)
     log_probability: float = 0.0
     regret: float = 0.0
@@ -31,7 +31,7 @@ class Version:
 
 class _Branch(NamedTuple):
     priority: float
-    version: Version
+    attempt: _Attempt
 
 
 class EditSearch:
@@ -49,7 +49,7 @@ class EditSearch:
         spellings = (space + word for word in wanted for space in ("", " "))
         self._wanted = sorted({vocabulary.encode(each)[0] for each in spellings})
         self._most_tokens = int(1.4 * len(self._old)) + 64
-        self._branches = [_Branch(0, Version())]
+        self._branches = [_Branch(0, _Attempt())]
         self.rows = 0
         """How many tokens have gone through the network."""
 
@@ -59,15 +59,15 @@ class EditSearch:
         Each that ends is added to `found`, with its log-probability.
         """
         self._branches.sort(key=lambda each: -each.priority)
-        live = [each.version for each in self._branches[:count]]
+        live = [each.attempt for each in self._branches[:count]]
         del self._branches[:count]
         while live:
             drafts = [self._draft(each) for each in live]
             sequences = [[*each.tokens, *draft] for each, draft in zip(live, drafts, strict=True)]
             predictions = self._context.predictions(sequences, [len(each.tokens) for each in live])
             self.rows += sum(map(len, drafts)) + len(live)
-            for version, draft, rows in zip(live, drafts, predictions, strict=True):
-                self._advance(version, draft, rows)
+            for attempt, draft, rows in zip(live, drafts, predictions, strict=True):
+                self._advance(attempt, draft, rows)
             for each in list(live):
                 text, ended, _ = self._vocabulary.spell(each.tokens).partition(self._end)
                 if ended:
@@ -76,34 +76,34 @@ class EditSearch:
                     live.remove(each)
             yield
 
-    def _advance(self, version: Version, draft: list[int], rows: torch.Tensor) -> None:
+    def _advance(self, attempt: _Attempt, draft: list[int], rows: torch.Tensor) -> None:
         rows = rows.cpu().masked_fill(~self._vocabulary.writable, -torch.inf)
         values, ids = (each.tolist() for each in rows.topk(RUNNERS_UP + 1))
         for index, drafted in enumerate([*draft, None]):
             (best, *rest), (token, *others) = values[index], ids[index]
             choices = dict(zip(others, rest, strict=True))
-            wanted = [e for e in self._wanted if e != token and e not in version.tokens]
+            wanted = [e for e in self._wanted if e != token and e not in attempt.tokens]
             choices |= dict(zip(wanted, rows[index, wanted].tolist(), strict=True))
             for other, value in choices.items():
-                regret = version.regret + best - value
-                branch = Version([*version.tokens, other], version.log_probability + value, regret)
+                regret = attempt.regret + best - value
+                branch = _Attempt([*attempt.tokens, other], attempt.log_probability + value, regret)
                 # A mere change of spacing or of quotes leads to the same text again.
                 if self._essence(other) != self._essence(token):
                     self._branches.append(_Branch(WANTED_NATS * (other in wanted) - regret, branch))
-            version.tokens.append(token)
-            version.log_probability += best
-            version.confirmed = (version.confirmed + 1) * (token == drafted or drafted is None)
-            if token != drafted or self._end in self._vocabulary.spell(version.tokens[-8:]):
+            attempt.tokens.append(token)
+            attempt.log_probability += best
+            attempt.confirmed = (attempt.confirmed + 1) * (token == drafted or drafted is None)
+            if token != drafted or self._end in self._vocabulary.spell(attempt.tokens[-8:]):
                 return
 
     def _essence(self, token: int) -> bytes:
         piece = self._vocabulary.pieces[token]
         return piece if b"\n" in piece else piece.strip().replace(b"'", b'"')
 
-    def _draft(self, version: Version) -> list[int]:
+    def _draft(self, attempt: _Attempt) -> list[int]:
         """Return what follows, in the old text, the longest ending of the new that it has."""
-        old, new = self._old, version.tokens
-        size = min(LONGEST_DRAFT, SHORTEST_DRAFT + version.confirmed)
+        old, new = self._old, attempt.tokens
+        size = min(LONGEST_DRAFT, SHORTEST_DRAFT + attempt.confirmed)
         if not new:
             return old[:size]
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from diffusion.api import Task
 from diffusion.next_edit import search
-from diffusion.next_edit.files import Candidate, File
+from diffusion.next_edit.files import File, NextEdit
 from diffusion.next_edit.history import History
 from diffusion.project.files import Entry
 from diffusion.text.languages import language_of
@@ -40,7 +40,7 @@ class Done(NamedTuple):
 
 
 @dataclass
-class Session:
+class Buffer:
     """One file in an editor, which asks for a next edit as the language server does."""
 
     name: str
@@ -54,12 +54,12 @@ class Session:
         self.history.end_batch()
         self.lines[row : row + count] = new
 
-    def candidates(self, row: int) -> list[Candidate]:
+    def candidates(self, row: int) -> list[NextEdit]:
         file = File(self.name, language_of(self.name), tuple(self.lines), self.history.changes)
         cursor = search.Cursor(file, min(row, len(self.lines) - 1), 0)
         return search.candidates(cursor, [file], self.project, {self.name: self.history.declined})
 
-    def ask(self, row: int) -> tuple[Candidate | None, float]:
+    def ask(self, row: int) -> tuple[NextEdit | None, float]:
         started, asking, result = time.monotonic(), search.choose(self.candidates(row)), None
         try:
             while True:
@@ -67,7 +67,7 @@ class Session:
         except StopIteration as stopped:
             return stopped.value, time.monotonic() - started
 
-    def dismiss(self, offer: Candidate) -> None:
+    def dismiss(self, offer: NextEdit) -> None:
         self.history.decline(offer.old, offer.new)
         self.history.forget([each.time for each in offer.causes])
 
@@ -80,28 +80,28 @@ def steps(old: Sequence[str], new: Sequence[str]) -> list[Step]:
     return found
 
 
-def walk(session: Session, new: Sequence[str]) -> Iterator[Done]:
+def walk(buffer: Buffer, new: Sequence[str]) -> Iterator[Done]:
     """Make the author's changes from the top down, and yield after each."""
-    planned, shift = steps(list(session.lines), new), 0
+    planned, shift = steps(list(buffer.lines), new), 0
     for number, step in enumerate(planned):
         row = step.row + shift
-        session.edit(row, step.old is not None, [] if step.new is None else [step.new])
+        buffer.edit(row, step.old is not None, [] if step.new is None else [step.new])
         shift += (step.new is not None) - (step.old is not None)
         yield Done(step, row, shift, planned[number + 1 :])
 
 
-def replay(session: Session, new: Sequence[str]) -> Iterator[Result]:
+def replay(buffer: Buffer, new: Sequence[str]) -> Iterator[Result]:
     """Ask after each change. An offer counts once, and one that the author did not make is
     dismissed, as a user would."""
     offered, signatures = set[tuple[str, str]](), set[object]()
-    for done in walk(session, new):
+    for done in walk(buffer, new):
         step, signature = done.step, _signature(done.step)
         if signature and signature in signatures:
             passed = (_bare(step.old), _bare(step.new)) in offered
             yield {"rows": ["repeated edits found"], "passed": passed, "seconds": 0, "line": step}
         signatures.add(signature)
 
-        offer, seconds = session.ask(done.row)
+        offer, seconds = buffer.ask(done.row)
         yield {"rows": ["asked, and offered something"], "passed": bool(offer), "seconds": seconds}
         if offer and (pair := (_bare(offer.old), _bare(offer.new))) not in offered:
             right = is_made(offer, done, new)
@@ -118,10 +118,10 @@ def replay(session: Session, new: Sequence[str]) -> Iterator[Result]:
             if right:
                 offered.add(pair)
             else:
-                session.dismiss(offer)
+                buffer.dismiss(offer)
 
 
-def is_made(offer: Candidate, done: Done, final: Sequence[str]) -> bool:
+def is_made(offer: NextEdit, done: Done, final: Sequence[str]) -> bool:
     """Tell whether the author goes on to change these lines in just that way."""
     rows, later = range(offer.rows.start - done.shift, offer.rows.stop - done.shift), done.later
     if offer.old.count("\n") == offer.new.count("\n") == 0:

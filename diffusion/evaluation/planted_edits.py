@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from diffusion.api import Edit
-from diffusion.evaluation.next_edits import Result, Session
+from diffusion.evaluation.next_edits import Buffer, Result
 from diffusion.text import edits
 from diffusion.text.calls import Calls
 from diffusion.text.languages import language_of
@@ -49,19 +49,19 @@ def plant(files: dict[str, str], sample: int, seed: int) -> list[Planted]:
     return found[:sample]
 
 
-def follow(planted: Planted, session: Session) -> Result:
+def follow(planted: Planted, buffer: Buffer) -> Result:
     """Make the first edit, accept every offer, and compare the code with what it should be."""
-    waits, row = [], _apply(session, planted.first)
+    waits, row = [], _apply(buffer, planted.first)
     for _ in range(MOST_STEPS):
-        offer, seconds = session.ask(row)
+        offer, seconds = buffer.ask(row)
         if not offer:
             break
         waits.append(seconds)
-        row = _apply(session, offer.edit)
+        row = _apply(buffer, offer.edit)
     made = sorted([planted.first, *planted.rest], key=lambda each: each.start)
     wanted, result = (
         " ".join(UNIT.findall(_code(planted.name, each)))
-        for each in (edits.apply(planted.text, made), "\n".join(session.lines))
+        for each in (edits.apply(planted.text, made), "\n".join(buffer.lines))
     )
     pattern = re.escape(wanted).replace(r"\ ANY", r"(?: [^,()\n]+)")
     # A shorthand property has to keep its key.
@@ -144,7 +144,7 @@ def _code(name: str, text: str) -> str:
     return "".join(code)
 
 
-def _apply(session: Session, edit: Edit) -> int:
-    text = "\n".join(session.lines)
-    session.edit(0, len(session.lines), edits.apply(text, [edit]).split("\n"))
+def _apply(buffer: Buffer, edit: Edit) -> int:
+    text = "\n".join(buffer.lines)
+    buffer.edit(0, len(buffer.lines), edits.apply(text, [edit]).split("\n"))
     return text.count("\n", 0, edit.start)

@@ -48,7 +48,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class NextEdit:
     file: File
     edit: Edit
     causes: Sequence[Change]

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import islice
 
 from diffusion.api import Edit
-from diffusion.next_edit.files import Candidate, File
+from diffusion.next_edit.files import File, NextEdit
 from diffusion.next_edit.history import Change
 from diffusion.project.files import Entry
 from diffusion.text.units import NAME
@@ -23,7 +23,7 @@ _STATEMENT = re.compile(
 )
 
 
-def follow(file: File, change: Change, project: Sequence[Entry]) -> Iterator[Candidate]:
+def follow(file: File, change: Change, project: Sequence[Entry]) -> Iterator[NextEdit]:
     new = set(NAME.findall("\n".join(change.new))) - set(NAME.findall("\n".join(change.old)))
     new -= {*file.language.builtins.split(), *NAME.findall(" ".join(_STATEMENT.findall(file.text)))}
     for name in sorted(new)[:MOST_NAMES] if file.language.grammar else ():
@@ -31,7 +31,7 @@ def follow(file: File, change: Change, project: Sequence[Entry]) -> Iterator[Can
         ways = Counter(line for e in islice(having, MOST_FILES) for line in _imports(e, name, file))
         for line, count in ways.most_common(1):
             if 3 * count >= 2 * ways.total() and _is_undefined(file, change, name):
-                yield Candidate(file, _placed(file, line, name), [change])
+                yield NextEdit(file, _placed(file, line, name), [change])
 
 
 def _is_undefined(file: File, change: Change, name: str) -> bool:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from diffusion.api import Edit
 from diffusion.next_edit.documentation import entry
-from diffusion.next_edit.files import Candidate, File
+from diffusion.next_edit.files import File, NextEdit
 from diffusion.next_edit.history import Change
 from diffusion.text.calls import SELVES, Argument, Call, Parameter, Signature
 from diffusion.text.place import indent_of
@@ -46,7 +46,7 @@ def calls_of(signature: Signature, home: File, file: File) -> Iterator[Call]:
             yield call
 
 
-def follow(file: File, others: Sequence[File]) -> Iterator[Candidate]:
+def follow(file: File, others: Sequence[File]) -> Iterator[NextEdit]:
     # Parsing a long file is the most of what a request costs.
     if not any(_may_be_in_a_signature(file, each) for each in file.changes[-LATEST:]):
         return
@@ -88,7 +88,7 @@ class _Followed:
         self._added = [each for each in new.parameters if each.name not in self._olds]
         self._removed = [each for each in self._olds if each not in self._news]
 
-    def candidates(self, others: Sequence[File]) -> Iterator[Candidate]:
+    def candidates(self, others: Sequence[File]) -> Iterator[NextEdit]:
         # One that comes while another goes is a rename, or cannot be told from one.
         if self._olds == self._news or (self._added and self._removed):
             return
@@ -113,7 +113,7 @@ class _Followed:
             file.without(later).text.split()
         )
 
-    def _call(self, file: File, call: Call) -> Candidate | None:
+    def _call(self, file: File, call: Call) -> NextEdit | None:
         text, by_place = file.text, [each for each in call.arguments if not each.keyword]
         given = dict(zip(self._olds, by_place, strict=False)) | {
             e.keyword: e for e in call.arguments if e.keyword
@@ -155,7 +155,7 @@ class _Followed:
         assert file.parsed
         return parameter.name if file.parsed.is_visible(parameter.name, call.brackets[0]) else None
 
-    def _passed_on(self) -> Iterator[Candidate]:
+    def _passed_on(self) -> Iterator[NextEdit]:
         """A new parameter goes on to the calls, in its function, of others that have it too."""
         file, (start, end) = self._file, self._new.span
         assert file.parsed
@@ -180,7 +180,7 @@ class _Followed:
 
     def _with_arguments(
         self, file: File, call: Call, texts: list[str], stand_in: str
-    ) -> Candidate | None:
+    ) -> NextEdit | None:
         """The call keeps its layout. One with comments among its arguments is left alone."""
         text, (start, end) = file.text, call.brackets
         arguments = call.arguments or [Argument("", start + 1, start + 1)]
@@ -201,15 +201,15 @@ class _Followed:
         joined = "".join(gap + each for gap, each in zip(["", *gaps], texts, strict=False))
         span = (arguments[0].start, arguments[-1].end) if texts else (start + 1, end - 1)
         holes = list(re.finditer(rf"\b{re.escape(stand_in)}\b", joined)) if stand_in else []
-        return Candidate(
+        return NextEdit(
             file, Edit(*span, joined), self._causes, hole=holes[-1].span() if holes else None
         )
 
-    def _documentation(self) -> Iterator[Candidate]:
+    def _documentation(self) -> Iterator[NextEdit]:
         file = self._file
         entries = {n: e for n in {*self._olds, *self._news} if (e := entry(file, self._new, n))}
         for name in filter(entries.__contains__, self._removed):
-            yield Candidate(file, Edit(entries[name].start, entries[name].end, ""), self._causes)
+            yield NextEdit(file, Edit(entries[name].start, entries[name].end, ""), self._causes)
         for name in (each.name for each in self._added if entries and each.name not in entries):
             earlier = [entries[e] for e in self._news[: self._news.index(name)] if e in entries]
             like = earlier[-1] if earlier else min(entries.values())
@@ -217,7 +217,7 @@ class _Followed:
                 like.end if earlier else like.start,
                 like.before_name + name + like.after_name,
             )
-            yield Candidate(
+            yield NextEdit(
                 file, Edit(at, at, line + "\n"), self._causes, hole=(len(line), len(line))
             )
         ordered = [entries[each] for each in self._news if each in entries]
@@ -228,4 +228,4 @@ class _Followed:
                 gap + file.text[e.start : e.end]
                 for gap, e in zip(["", *between], ordered, strict=True)
             )
-            yield Candidate(file, Edit(places[0].start, places[-1].end, text), self._causes)
+            yield NextEdit(file, Edit(places[0].start, places[-1].end, text), self._causes)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from diffusion.api import Edit
 from diffusion.next_edit.documentation import mentions
-from diffusion.next_edit.files import Candidate, File
+from diffusion.next_edit.files import File, NextEdit
 from diffusion.next_edit.history import Change
 from diffusion.next_edit.parameters import calls_of, is_distinctive
 from diffusion.text import edits
@@ -61,7 +61,7 @@ def recognise(file: File, names: tuple[str, str]) -> Rename | None:
     return Rename(file, before, first, edited, new, causes)
 
 
-def follow(rename: Rename, others: Sequence[File]) -> Iterator[Candidate]:
+def follow(rename: Rename, others: Sequence[File]) -> Iterator[NextEdit]:
     file, before, first, edited, new, causes = rename
     old, parsed = first.text, before.parsed
     assert parsed
@@ -174,7 +174,7 @@ def _receiver(file: File, name: Name) -> str | None:
 
 def _by_line(
     before: File, now: File, made: Sequence[Edit], causes: Sequence[Change]
-) -> Iterator[Candidate]:
+) -> Iterator[NextEdit]:
     """`made` are edits of the file as it was before any of the renaming."""
     for row, own in groupby(
         sorted(set(made), key=lambda e: e.start), lambda e: before.row(e.start)
@@ -182,4 +182,4 @@ def _by_line(
         first = before.starts[row]
         moved = [Edit(each.start - first, each.end - first, each.text) for each in own]
         if (line := edits.apply(before.lines[row], moved)) != now.lines[row]:
-            yield Candidate(now, Edit(now.starts[row], now.starts[row + 1] - 1, line), causes)
+            yield NextEdit(now, Edit(now.starts[row], now.starts[row + 1] - 1, line), causes)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from diffusion.api import Edit
-from diffusion.next_edit.files import Candidate, File
+from diffusion.next_edit.files import File, NextEdit
 from diffusion.next_edit.history import Change
 from diffusion.next_edit.patterns import LONGEST_LINE, Pattern, is_name
 from diffusion.text.units import NAME, UNIT
@@ -18,7 +18,7 @@ _IMPORT = re.compile(r"\s*(import|from|use|#include)\b|.*\brequire\(")
 _ASSIGNED_TO_ITSELF = re.compile(r"(\w+ )?(\w+) = \2( ;)?")
 
 
-def follow(source: File, change: Change, pattern: Pattern, file: File) -> Iterator[Candidate]:
+def follow(source: File, change: Change, pattern: Pattern, file: File) -> Iterator[NextEdit]:
     """Look for places in `file`, which may be the one that the change was made in."""
     if _is_comment(source, change.start) or (_IMPORT.match(change.old[0]) and file is source):
         return
@@ -34,7 +34,7 @@ def follow(source: File, change: Change, pattern: Pattern, file: File) -> Iterat
         "other file": file is not source,
     }
     for number, (row, edit, likeness) in enumerate(places):
-        candidate = Candidate(file, edit, causes)
+        candidate = NextEdit(file, edit, causes)
         if not _is_senseless(candidate, pattern) and not _brings_a_stranger(candidate):
             features = {
                 "above": row < here,
@@ -45,7 +45,7 @@ def follow(source: File, change: Change, pattern: Pattern, file: File) -> Iterat
                 "in a string": len(re.findall("[\"'`]", file.text[file.starts[row] : edit.start]))
                 % 2,
             }
-            yield Candidate(file, edit, causes, own | likeness | features)
+            yield NextEdit(file, edit, causes, own | likeness | features)
 
 
 def _places(
@@ -85,7 +85,7 @@ def _own_features(source: File, change: Change, pattern: Pattern) -> dict[str, f
     }
 
 
-def _is_senseless(candidate: Candidate, pattern: Pattern) -> bool:
+def _is_senseless(candidate: NextEdit, pattern: Pattern) -> bool:
     """A place may have the change already, or be where the new name is defined."""
     old, new, added = (
         " ".join(UNIT.findall(each)) for each in (candidate.old, candidate.new, candidate.edit.text)
@@ -98,7 +98,7 @@ def _is_senseless(candidate: Candidate, pattern: Pattern) -> bool:
     )
 
 
-def _brings_a_stranger(candidate: Candidate) -> bool:
+def _brings_a_stranger(candidate: NextEdit) -> bool:
     """Tell whether it uses a variable that is local to some other function."""
     new = set(re.findall(rf"(?<![.\w]){NAME.pattern}\b(?! *[=:][^=])", candidate.edit.text))
     new = set(filter(is_name, new)) - set(NAME.findall(candidate.old))

@@ -11,7 +11,7 @@ import msgspec
 
 from diffusion.api import Edit, Reply, Request, Scores, Scoring, Task
 from diffusion.next_edit import imports, parameters, renames, repeats
-from diffusion.next_edit.files import Candidate, File
+from diffusion.next_edit.files import File, NextEdit
 from diffusion.next_edit.history import Change
 from diffusion.next_edit.patterns import Pattern
 from diffusion.project.files import Entry
@@ -32,7 +32,7 @@ LEAST_GAIN_IN_A_RUN = -0.5
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 """Two logistic regressions: `prior`, and `judged` with the model's gain."""
 
-Asking = Generator[Task[Any], Any, Candidate | None]
+Asking = Generator[Task[Any], Any, NextEdit | None]
 """It yields tasks for the engine, and is sent their results, or None if there is no engine."""
 
 
@@ -47,7 +47,7 @@ def candidates(
     files: Sequence[File],
     project: Sequence[Entry],
     declined: Mapping[str, Container[tuple[str, str]]],
-) -> list[Candidate]:
+) -> list[NextEdit]:
     """List what might be offered, best first. `declined` is by a file's name."""
     made = sorted(((e, file) for file in files for e in file.changes), key=lambda p: -p[0].time)
     if not made or is_half_typed(cursor):
@@ -58,7 +58,7 @@ def candidates(
     ]
     undoing = {("\n".join(e.new).strip(), "\n".join(e.old).strip()) for e, _ in made}
 
-    def is_wanted(candidate: Candidate) -> bool:
+    def is_wanted(candidate: NextEdit) -> bool:
         pair = candidate.old.strip(), candidate.new.strip()
         if pair in undoing or pair in declined.get(candidate.file.name, ()):
             return False
@@ -66,7 +66,7 @@ def candidates(
         syntax = Syntax(candidate.file.language.name, text[:start], text[end:])
         return syntax.errors(candidate.edit.text) <= syntax.errors(text[start:end])
 
-    def nearness(candidate: Candidate) -> tuple[bool, str, bool, int]:
+    def nearness(candidate: NextEdit) -> tuple[bool, str, bool, int]:
         is_here, row = candidate.file is cursor.file, candidate.rows.start
         return not is_here, candidate.file.name, is_here and row < cursor.row, row
 
@@ -83,7 +83,7 @@ def candidates(
     return [each for each in best[: 4 * MOST_JUDGED] if is_wanted(each)][:MOST_JUDGED]
 
 
-def choose(found: Sequence[Candidate]) -> Asking:
+def choose(found: Sequence[NextEdit]) -> Asking:
     for candidate in found:
         if candidate.features is None:
             return (yield from _filled(candidate)) if candidate.hole else candidate
@@ -96,13 +96,13 @@ def choose(found: Sequence[Candidate]) -> Asking:
     return None
 
 
-def prior(candidate: Candidate) -> float:
+def prior(candidate: NextEdit) -> float:
     return max(
         _probability(candidate.features or {}, "prior"), LEAST_PRIOR * _is_in_a_run(candidate)
     )
 
 
-def scoring(candidate: Candidate) -> Scoring:
+def scoring(candidate: NextEdit) -> Scoring:
     """Ask how likely the line is as it stands and as it would be, with the user's edit in view."""
     before = _context(candidate, candidate.file.starts[candidate.rows.start])
     return Scoring(prefix=before, suffix="\n", texts=[candidate.old, candidate.new], effort="low")
@@ -138,7 +138,7 @@ def _certain(
     renamed: Sequence[renames.Rename],
     files: Sequence[File],
     project: Sequence[Entry],
-) -> Iterator[Candidate]:
+) -> Iterator[NextEdit]:
     for rename in renamed:
         yield from renames.follow(rename, [each for each in files if each is not rename.file])
     for file in files:
@@ -148,7 +148,7 @@ def _certain(
 
 def _repeats(
     made: Sequence[tuple[Change, File]], current: File, files: Sequence[File]
-) -> Iterator[Candidate]:
+) -> Iterator[NextEdit]:
     followed = set()
     for age, (change, source) in enumerate(made):
         if not (pattern := Pattern.of(change)) or pattern.key in followed:
@@ -159,7 +159,7 @@ def _repeats(
                 yield replace(each, features={**(each.features or {}), "age": math.log1p(age)})
 
 
-def _filled(candidate: Candidate) -> Generator[Task[Any], Any, Candidate]:
+def _filled(candidate: NextEdit) -> Generator[Task[Any], Any, NextEdit]:
     """Have the model write what the scopes cannot tell: a new argument, or its description."""
     assert candidate.hole
     edit, (start, end), text = candidate.edit, candidate.hole, candidate.file.text
@@ -196,7 +196,7 @@ def _is_description(fill: str) -> bool:
     )
 
 
-def _context(candidate: Candidate, end: int) -> str:
+def _context(candidate: NextEdit, end: int) -> str:
     """Return the code before an offset, below a comment that shows the user's edit."""
     file, cause = candidate.file, candidate.causes[-1]
     start = max(0, end - CONTEXT_CHARACTERS)
@@ -206,7 +206,7 @@ def _context(candidate: Candidate, end: int) -> str:
     return f"{sign} Before: {old}\n{sign} After: {new}\n{file.text[start:end]}"
 
 
-def _is_in_a_run(candidate: Candidate) -> bool:
+def _is_in_a_run(candidate: NextEdit) -> bool:
     features = candidate.features or {}
     return bool(features.get("next in a run")) and not features["age"]
 

@@ -14,7 +14,7 @@ from diffusion.tasks.reading import Reading, Splice
 from diffusion.tasks.repair_proposals import missing_units, model_changes, near_error
 from diffusion.text import edits
 from diffusion.text.checks import Checks
-from diffusion.text.evidence import Change, Evidence, Hints
+from diffusion.text.evidence import Correction, Evidence, Hints
 
 SHORTLIST = {"low": 6, "medium": 10, "high": 20}
 FINALISTS = 4
@@ -30,7 +30,7 @@ HOPELESS = -12.0
 
 @dataclass
 class Proposal:
-    change: Change
+    change: Correction
     splice: Splice
     features: dict[str, float]
     hinted: float
@@ -76,6 +76,7 @@ def propose(job: Job, reading: Reading, evidence: Evidence) -> Work[list[Proposa
         for each in {edits.apply(job.text, [each.edit]): each for each in changes}.values()
         if (splice := reading.splice(each.edit))
     ]
+    proposals = _without_worse_spellings(job, proposals)
     proposals.sort(key=lambda each: -each.odds(weights))
     # A parser stumbles on macros and on new syntax, so it may not argue a name away.
     near = (e for e in proposals if e.change.edit.start in places and len(e.change.old) < 3)
@@ -146,6 +147,21 @@ def _mend(original: Job, hints: Hints) -> Work[list[_Mend]]:
     return mends
 
 
+def _without_worse_spellings(job: Job, proposals: list[Proposal]) -> list[Proposal]:
+    """Where either of two names could become the other, the one of fewer tokens is the word.
+
+    Failing that, the one that is defined stands.
+    """
+    typos = {(e.change.old, e.change.new): e for e in proposals if "typo" in e.features}
+
+    def oddness(old: str, new: str) -> tuple[int, bool]:
+        is_use = "old name is undefined" in typos[old, new].features
+        return len(job.model.vocabulary.encode(f" {new}")), not is_use
+
+    worse = {(a, b) for a, b in typos if (b, a) in typos and oddness(a, b) > oddness(b, a)}
+    return [each for each in proposals if (each.change.old, each.change.new) not in worse]
+
+
 def _may_follow(other: Proposal, made: Proposal, weights: Mapping[str, float]) -> bool:
     """A syntax error hides the other faults from the model and from the parser."""
     if "mends the syntax" in made.features:
@@ -164,12 +180,12 @@ def _before_mends(edit: Edit, mends: Sequence[_Mend]) -> Edit | None:
     return edit
 
 
-def _are_rivals(one: Change, other: Change) -> bool:
+def _are_rivals(one: Correction, other: Correction) -> bool:
     shared = any(map(str.isidentifier, {one.old, one.new} & {other.old, other.new}))
     return shared or abs(one.edit.start - other.edit.start) <= RIVAL_CHARACTERS
 
 
-def _added_errors(job: Job, change: Change) -> int:
+def _added_errors(job: Job, change: Correction) -> int:
     return job.syntax.errors(edits.apply(job.text, [change.edit])) - job.syntax.errors(job.text)
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from diffusion.api import Edit
 from diffusion.tasks.job import Job
 from diffusion.tasks.reading import Reading
-from diffusion.text.evidence import Change, Evidence
+from diffusion.text.evidence import Correction, Evidence
 from diffusion.text.units import NAME, one_letter_apart
 
 SIGNS = "()[]{}:,;=."
@@ -28,7 +28,7 @@ def near_error(job: Job) -> range:
     return range(max(0, at - BEFORE_ERROR), min(len(job.text), at + AFTER_ERROR) + 1)
 
 
-def missing_units(evidence: Evidence, places: range) -> Iterator[Change]:
+def missing_units(evidence: Evidence, places: range) -> Iterator[Correction]:
     """What stands beside a missing sign or variable can look natural to the model."""
     names = evidence.names_near(places.start + BEFORE_ERROR)[:MOST_NAMES] if places else []
     edits = (
@@ -37,7 +37,7 @@ def missing_units(evidence: Evidence, places: range) -> Iterator[Change]:
     return (each for each in map(evidence.change, edits) if each and not each.old)
 
 
-def model_changes(job: Job, reading: Reading, evidence: Evidence) -> Iterator[Change]:
+def model_changes(job: Job, reading: Reading, evidence: Evidence) -> Iterator[Correction]:
     """Put each likely token in the place of the written one, or before it."""
     pieces, offsets, text = job.model.vocabulary.pieces, reading.offsets, job.text
     values, ids = (each.tolist() for each in reading.rows.topk(min(SPELLINGS, len(pieces))))

@@ -91,9 +91,12 @@ def _told(job: Job, instruction: str, strength: float) -> Work[Outcome]:
             "parentheses parens bracket tuple"
         ):
             return UNCHANGED
-        if not asked.is_checked and not asked.is_echoed_by(text) and text != favourite:
+        if not asked.is_checked and not (asked.is_echoed_by(text) and text == favourite):
             return NO_SIGN
         failed = asked.unmet(text) or checks.of_rewrite(text)
+        # Where the model had to be pushed, and not all is understood, nothing may be in doubt.
+        if not failed and text != favourite and not asked.is_plain and checks.doubts(text):
+            return LOOSE
         is_loose = (
             asked.constructs or LOOP in [e.pattern for e in asked.replaced]
         ) and checks.doubts(text) > MOST_DOUBTS

@@ -5,19 +5,19 @@ already, or which the parser only imagines, counts against neither.
 """
 
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
-from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 
 from diffusion.text.branches import tests_on
-from diffusion.text.details import differences
+from diffusion.text.details import differences, loses_a_negation
 from diffusion.text.instruction import ITERATING, LOOP, TYPES, Instruction
-from diffusion.text.languages import UNKNOWN, Language, language_of
-from diffusion.text.lexer import Scan, prose_spans, without_prose
+from diffusion.text.languages import UNKNOWN, language_of
+from diffusion.text.lexer import prose_spans
 from diffusion.text.outline import Effect, Outline
 from diffusion.text.syntax import Syntax
+from diffusion.text.units import NAME
+from diffusion.text.version import Version
 
 SYNTAX_ERROR = "adds a syntax error"
 MOVES_CODE = "moves the code after it into another function, a string or a comment"
@@ -49,20 +49,11 @@ LEAST_SHARE, LEAST_SHARE_UNPARSED = 0.5, 0.7
 FEW_TOKENS, FEW_WORDS = 6, 4
 """A loss of less code, or of less prose, is not much, whatever its share."""
 
-_NAME = r"[^\W\d]\w*"
 _CALLED = {
     "loop": "loop for while",
     "condition": "if else condition check branch guard case",
     "guard": "try except catch handling handler assertion",
 }
-# These find, in any language, what a grammar would find better.
-_EXIT = re.compile(r"[ \t]*(return|raise|throw|break|continue)\b(?!.*\b(if|unless)\b)")
-_RUNS_ON = re.compile(r"[-+*/,.=&|?:\\(\[{]\s*$|\bdo\b")
-_ENDS_BLOCK = re.compile(r"\s*([^\w\s$@]|(case|default|else|elsif|end|when|rescue|ensure)\b|\w+:)")
-_DEFINITION = re.compile(
-    rf"\b(?:def|fun|func|function|fn|sub|class|let|var|val|const|local|for|as)\s+\$?({_NAME})"
-    rf"|(?<![.\w])({_NAME})(?=\s*(?::?=(?![=~])|<-|=>|->\s|\||in\b))"
-)
 _SIGNS_OF = {
     "call": r"\w[!?]?\(",
     "assignment": r"(?<![=!<>])=(?![=>~])|<-|\+\+",
@@ -83,7 +74,7 @@ class Checks:
         self._predefined = frozenset(self._language.builtins.split())
         self.instruction = Instruction(instruction, text, self._predefined | _names(prefix))
         outline = self._language.grammar and Outline.around(self._language, prefix, text, suffix)
-        self._old = _Version(self._language, prefix, text, suffix, outline or None)
+        self._old = Version(self._language, prefix, text, suffix, outline or None)
 
     def of_rewrite(self, text: str) -> str | None:
         """Return the first check that the text fails, as words that follow "it"."""
@@ -119,39 +110,53 @@ class Checks:
         handlers = new.count(r"\b(try|pcall)\b") > old.count(r"\b(try|pcall)\b")
         is_plain = not handlers or not old.count(f"{_SIGNS_OF['loop']}|{_SIGNS_OF['condition']}")
         same_tests = old.count(tests) == new.count(tests)
-        return self.instruction.is_checked and same_tests and is_plain and not self.doubts(text)
+        return (
+            self.instruction.is_checked
+            and self.instruction.is_plain
+            and same_tests
+            and is_plain
+            and not self.doubts(text)
+        )
 
     def of_repair(self, text: str) -> str | None:
         """A repair changes single words, and may well take a wrong call or assignment away."""
         return self._first(text, self._breaks)
 
-    def _first(self, text: str, *checks: Callable[["_Version"], str | None]) -> str | None:
+    def _first(self, text: str, *checks: Callable[[Version], str | None]) -> str | None:
         new = self._version(text)
         try:
             return next(filter(None, (check(new) for check in checks)), None)
         except RecursionError:
             return TOO_DEEP
 
-    def _version(self, text: str) -> "_Version":
+    def _version(self, text: str) -> Version:
         outline = self._old.outline
         if outline:
             outline = Outline(self._language, outline.sides[0], text, outline.sides[1])
-        return _Version(self._language, self._prefix, text, self._suffix, outline)
+        return Version(self._language, self._prefix, text, self._suffix, outline)
 
-    def _loses_a_detail(self, new: "_Version") -> str | None:
+    def _loses_a_detail(self, new: Version) -> str | None:
         """A new form of the code has no need to lose a literal, nor an addition to lose a name."""
         asked = self.instruction
         if not asked.constructs and not (asked.functions and re.search(LOOP, self._old.text)):
             return None
         lost = differences(self._language.name, self._old.text, new.text, asked)
         is_typed = TYPES in asked.constructs and lost.others
+        # `all` tests the opposite of the loop that it replaces, and a set needs no test.
+        if not asked.flattens and not asked.adds and not asked.has("all every set"):
+            filters = new.count(rf"{_SIGNS_OF['condition']}|[?]| and |&&") or asked.functions
+            unfiltered = (
+                re.search(LOOP, self._old.text) and self._old.count(r"\bif\b") and not filters
+            )
+            if unfiltered or loses_a_negation(self._language.name, self._old.text, new.text):
+                return LOST_EFFECT["condition"]
         return (
             LOST_DETAIL
             if lost.lost_literals or (lost.lost_names and asked.adds) or is_typed
             else None
         )
 
-    def _breaks(self, new: "_Version") -> str | None:
+    def _breaks(self, new: Version) -> str | None:
         if self._language.prose:
             return None
         old = self._old
@@ -172,7 +177,7 @@ class Checks:
                 return MOVES_CODE
         return self._loses_its_result(new) or self._lacks_a_name(new)
 
-    def _echoes(self, new: "_Version") -> str | None:
+    def _echoes(self, new: Version) -> str | None:
         """The instruction may get into the text only as the code that it asks for."""
         asked = self.instruction.text.casefold()
         spans = prose_spans(self._language.name, new.text)
@@ -181,7 +186,7 @@ class Checks:
         is_new = asked and asked not in self._old.text.casefold()
         return ECHO if is_new and any(asked in each for each in comments) else None
 
-    def _adds_unasked(self, new: "_Version") -> str | None:
+    def _adds_unasked(self, new: Version) -> str | None:
         """A model that cannot follow an instruction is apt to do something else."""
         old, asked = self._old, self.instruction
         if not asked.text:
@@ -198,7 +203,7 @@ class Checks:
             else None
         )
 
-    def _branches(self, new: "_Version") -> str | None:
+    def _branches(self, new: Version) -> str | None:
         """To flatten code must leave what it does on each path, unless a test is added."""
         old_paths, new_paths = (each.outline and each.outline.paths for each in (self._old, new))
         if not (self.instruction.flattens and old_paths and new_paths):
@@ -206,13 +211,13 @@ class Checks:
         adds_a_test = tests_on(new_paths) > tests_on(old_paths)
         return None if old_paths == new_paths or adds_a_test else OTHER_PATHS
 
-    def _has_same_paths(self, new: "_Version") -> bool:
+    def _has_same_paths(self, new: Version) -> bool:
         old = self._old.outline
         return bool(
             old and new.outline and old.is_sound and old.paths and old.paths == new.outline.paths
         )
 
-    def _loses_its_result(self, new: "_Version") -> str | None:
+    def _loses_its_result(self, new: Version) -> str | None:
         old, asked = self._old, self.instruction.has
         if old.yields != new.yields:
             return None if asked("yield generator") else LOST_RESULT
@@ -225,7 +230,7 @@ class Checks:
             lost = old.count(r"\breturn\b") > new.count(r"\breturn\b")
         return LOST_RESULT if lost else None
 
-    def _lacks_a_name(self, new: "_Version") -> str | None:
+    def _lacks_a_name(self, new: Version) -> str | None:
         old = self._old
         known = self._predefined | self.instruction.names
         around = _names(self._prefix + " " + self._suffix)
@@ -246,7 +251,7 @@ class Checks:
         own -= around | _names(old.text) | new.defined | self.instruction.names
         return UNKNOWN_NAME if unknown - known or own else None
 
-    def _loses_a_variable(self, new: "_Version") -> str | None:
+    def _loses_a_variable(self, new: Version) -> str | None:
         """A name that is set earlier too would still exist, but with another value."""
         old = self._old
         if old.outline and new.outline and old.outline.is_sound:
@@ -256,7 +261,7 @@ class Checks:
             lost = (old.defined - new.defined) & _names(old.after + " " + new.code)
         return LOST_DEFINITION if lost and not self._language.prose else None
 
-    def _drops(self, new: "_Version") -> str | None:
+    def _drops(self, new: Version) -> str | None:
         old, removes = self._old, self.instruction.removes
         if self.instruction.flattens and self._has_same_paths(new):
             least = 0.0
@@ -350,7 +355,7 @@ def check_fills(
     known, syntax = language_of(language), Syntax(language, prefix, suffix)
 
     def faults(text: str) -> tuple[int, int, bool]:
-        version = _Version(known, prefix, text, suffix, None)
+        version = Version(known, prefix, text, suffix, None)
         return syntax.errors(text), version.unpaired, not version.compiles
 
     filled = faults("".join(chain.from_iterable(zip(texts, [*fills, ""], strict=True))))
@@ -361,62 +366,5 @@ def check_fills(
     return None
 
 
-class _Version:
-    """The old text or a new one in its place, as a lexer and, if there is one, a parser see it."""
-
-    def __init__(
-        self, language: Language, prefix: str, text: str, suffix: str, outline: Outline | None
-    ) -> None:
-        self.text, self.outline, self._language = text, outline, language
-        self._whole = whole = prefix + text + suffix
-        self._bare = without_prose(language.name, whole)
-        self.code = self._bare[len(prefix) : len(prefix) + len(text)]
-        self.after = self._bare[len(prefix) + len(text) :]
-        self.size = self.count(r"\w+|[^\s§]")
-        self.lines = self.count(r"(?m)^.*\w")
-        self.prose_words = len(re.findall(r"\w+", text)) - self.count(r"\w+")
-        self.defined = {"".join(found) for found in _DEFINITION.findall(self.code)}
-
-    def count(self, pattern: str) -> int:
-        return len(re.findall(pattern, self.code))
-
-    @property
-    def yields(self) -> bool:
-        return self.outline.yields if self.outline else bool(self.count(r"\byield\b"))
-
-    @cached_property
-    def unpaired(self) -> int:
-        scan = Scan(self._language, self._whole + "\n")
-        return len(scan.surplus) + sum(not each.loose for each in [*scan.open, *scan.abandoned])
-
-    @cached_property
-    def compiles(self) -> bool:
-        """Python's own compiler is at hand, and is stricter than its grammar. Nothing is run."""
-        if self._language.name != "python":
-            return False
-        # A warning would put source code into the log.
-        with warnings.catch_warnings(action="ignore"):
-            try:
-                compile(self._whole, "", "exec", dont_inherit=True)
-            except (SyntaxError, ValueError, RecursionError, MemoryError):
-                return False
-        return True
-
-    @cached_property
-    def dead_lines(self) -> int:
-        """Count the lines that follow an exit at its own indentation."""
-        lines = [line for line in self._bare.split("\n") if line.strip("§ \t")]
-        return sum(
-            _indent(line) == _indent(following)
-            and not (_RUNS_ON.search(line) or _ENDS_BLOCK.match(following))
-            for line, following in pairwise(lines)
-            if _EXIT.match(line)
-        )
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
 def _names(text: str) -> set[str]:
-    return set(re.findall(rf"\b{_NAME}", text))
+    return set(re.findall(rf"\b{NAME.pattern}", text))

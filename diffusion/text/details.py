@@ -28,6 +28,19 @@ class Differences(NamedTuple):
     """Literals that are made up, and operators that come, go or get other operands."""
 
 
+def loses_a_negation(language: str, old: str, new: str) -> bool:
+    """Tell whether a `not` has gone, and all the other tests are as they were."""
+    before, after = (
+        Counter(
+            sign
+            for _, sign, _ in _Details(language, each).operations.elements()
+            if _TEST.fullmatch(sign)
+        )
+        for each in (old, new)
+    )
+    return not after - before and {*(before - after)} in ({"not"}, {"!"})
+
+
 def differences(language: str, old: str, new: str, instruction: Instruction) -> Differences:
     """Count what the instruction does not account for."""
     before, after = (_Details(language, each) for each in (old, new))

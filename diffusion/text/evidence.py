@@ -53,7 +53,7 @@ _BEFORE_TESTS = ("if", "elif", "elseif", "while", "and", "or", "&&", "||")
 
 
 @dataclass(frozen=True)
-class Change:
+class Correction:
     """An edit of the selection that replaces, adds or drops one unit."""
 
     edit: Edit
@@ -120,25 +120,25 @@ class Evidence:
             name for name, count in unbound.items() if not self._is_known(name, count)
         ]
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[Correction]:
         """List the changes that the code itself suggests."""
         for unit in self.units:
             others = [each for group in _CONFUSED if unit.text in group for each in group]
             others += self._variables(unit) + self._spellings(unit.text)
             for new in dict.fromkeys(others):
                 if new != unit.text:
-                    yield Change(self._edit(unit.start, unit.end, new), unit.text, new)
+                    yield Correction(self._edit(unit.start, unit.end, new), unit.text, new)
             if self._starts_a_test(unit) and unit.text not in (*_NEGATIONS, "("):
                 edit = self._edit(unit.start, unit.start, self._negation)
-                yield Change(edit, "", self._negation.strip())
+                yield Correction(edit, "", self._negation.strip())
             spaced = self._code[unit.end : unit.end + 1] == " " and (
                 self._code[unit.start - 1 : unit.start] in " ([\t"
             )
             if dropped := self.change(self._edit(unit.start, unit.end + spaced, "")):
                 yield dropped
 
-    def change(self, edit: Edit) -> Change | None:
-        """Return an edit as a change, if it is of one unit, and outside strings and comments."""
+    def change(self, edit: Edit) -> Correction | None:
+        """Return an edit as a correction, if it is of one unit, outside strings and comments."""
         start, end = edit.start + self._start, edit.end + self._start
         if not self._start <= start <= end <= self._end or self._is_prose(start, end, edit.text):
             return None
@@ -154,11 +154,13 @@ class Evidence:
         if len(gone) == len(added) == 1:
             if self._is_beyond_judging(gone[0], added[0]):
                 return None
-            return Change(self._edit(gone[0].start, gone[0].end, added[0]), gone[0].text, added[0])
+            return Correction(
+                self._edit(gone[0].start, gone[0].end, added[0]), gone[0].text, added[0]
+            )
         if len(gone) == 1 and len(added) == 3 and added[0] + added[2] == gone[0].text:
-            return Change(edit, "", added[1])
+            return Correction(edit, "", added[1])
         if len(gone) + len(added) == 1 and not (gone and edit.text) and not (added and end > start):
-            return Change(edit, gone[0].text if gone else "", "".join(added))
+            return Correction(edit, gone[0].text if gone else "", "".join(added))
         return None
 
     def is_edge(self, at: int) -> bool:
@@ -179,7 +181,7 @@ class Evidence:
     def names_starting(self, piece: str) -> list[str]:
         return [each for each in self._local_names if each.startswith(piece) and each != piece]
 
-    def features(self, change: Change) -> dict[str, float]:
+    def features(self, change: Correction) -> dict[str, float]:
         old, new, start = change.old, change.new, change.edit.start + self._start
         name = self._names.get(start) if old else None
         found = {self._kind(change, name): 1.0}
@@ -206,12 +208,12 @@ class Evidence:
         found |= self._habits(start, old, new)
         return {key: float(value) for key, value in found.items() if value}
 
-    def hinted_nats(self, change: Change) -> float:
+    def hinted_nats(self, change: Correction) -> float:
         edit = change.edit
         at_cursor = any(edit.start <= at <= edit.end for at in self._hints.cursors)
         return CURSOR_NATS * at_cursor + DIAGNOSTIC_NATS * self._is_flagged(edit)
 
-    def reason(self, change: Change, features: dict[str, float]) -> str:
+    def reason(self, change: Correction, features: dict[str, float]) -> str:
         if "typo" in features or "far typo" in features:
             lacks = (
                 "is defined nowhere"
@@ -248,7 +250,7 @@ class Evidence:
             found[f"{side} habit after"] = counts[-1] > 0
         return found
 
-    def _kind(self, change: Change, name: Name | None) -> str:
+    def _kind(self, change: Correction, name: Name | None) -> str:
         old, new = change.old, change.new
         if not old or not new:
             what = "a word" if NAME.fullmatch(old + new) or (old + new).isdigit() else "a sign"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from diffusion.text import predefined
-from diffusion.text.units import NAME
+from diffusion.text.units import NAME, UNIT
 
 LOOP = r"(?m)^[ \t]*(for|while)\b.*(:|\{|\bdo|\))[ \t]*$"
 ITERATING = re.compile(
@@ -105,6 +105,14 @@ CONSTRUCTS = (
 )
 
 _REVISED = ("error handling", "an error")
+_PLAIN_WORDS = """
+    a add an and annotate annotation argument arrow as be build by catch change comprehension
+    convert could dict dictionary error except expression f for function generator hint in instead
+    int into it jsdoc just list literal loop make math none null of one only please replace return
+    rewrite set simplify string switch template ternary the this to try turn type use using value
+    with wrap
+"""
+_WRAPPERS = {"int", "float", "str", "bool", "Number", "String", "tonumber", "tostring", "pcall"}
 _REMOVING = re.compile(
     r"\b(remov\w+|delet\w+|drop|without|instead|replac\w+|inline|renam\w+|no|rid)\b"
 )
@@ -212,7 +220,23 @@ class Instruction:
         ]
         # A handler or an error that is there already may be what is to change.
         lacking = [e for e in lacking if not (e.label in _REVISED and _count(e.pattern, new))]
-        return f"does not use {lacking[0].label}" if lacking else None
+        if lacking:
+            return f"does not use {lacking[0].label}"
+        # A function that is asked for takes the place of something, unless it only wraps.
+        wraps = self.adds or self.has("wrap convert cast add also") or _WRAPPERS & {*self.functions}
+        keeps_all = not Counter(UNIT.findall(self._old)) - Counter(UNIT.findall(new))
+        if self.functions and keeps_all and not wraps:
+            return f"puts `{self.functions[0]}` beside the old code, and not in its place"
+        return None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has no word that could ask for something which is not checked."""
+        known = {*_PLAIN_WORDS.split(), *NAME.findall(self._old.lower())}
+        known |= {each.lower() for each in self.functions}
+        return all(
+            each in known or stem(each) in known for each in re.findall(r"\w+", self.text.lower())
+        )
 
     def is_echoed_by(self, new: str) -> bool:
         """Tell whether some word of it has come into the code, or gone from it."""

@@ -16,10 +16,25 @@ UNCLEAR = "finds no such variable in the selection; write it like `rename old to
 TAKEN = "gives a name that is taken"
 
 _CUE = re.compile(
-    r"(?i)renam|\b(call|name) (it|them|the|this)\b|\b(called|named)\b|[-=]>|→|^\w+ should be \w+$"
+    r"(?i)renam|\b(call|name) (it|them|the|this)\b|\b(called|named)\b|[-=]>|→"
+    r"|^\w+ (should be|to) \w+( everywhere)?$|\b(becomes|spell out)\b"
 )
 _WEAK_CUE = re.compile(r"(?i)(change|replace) \S+ (to|with) \S+")
-_BEFORE_NEW = {"to", "into", "as", "with", "->", "=>", "→", "called", "named", "be", "it", "them"}
+_BEFORE_NEW = {
+    "to",
+    "into",
+    "as",
+    "with",
+    "->",
+    "=>",
+    "→",
+    "called",
+    "named",
+    "be",
+    "becomes",
+    "it",
+    "them",
+}
 _NOT_NEW = {"the", "an", "something", "not", *_BEFORE_NEW}
 
 
@@ -83,6 +98,7 @@ def _asked(instruction: str, variables: Sequence[Name], builtins: Sequence[str])
         r"\1 as ",
         instruction,
     )
+    instruction = re.sub(r"^.*: |, (leave|keep|but) .*", "", instruction)
     words = re.findall(r"[-=]>|→|,|\w+", instruction)
     if style := re.search(r"(?i)(snake|camel)[-_ ]?case", instruction):
         restyled = _snake if style[1].lower() == "snake" else _camel
@@ -95,7 +111,7 @@ def _asked(instruction: str, variables: Sequence[Name], builtins: Sequence[str])
     olds = [word for at, word in enumerate(words) if word in names and at not in places]
     if len(olds) > len(news):
         olds = [each for each in olds if each not in ("name", "it", "a", "call")]
-    if not olds and re.search(r"function|method", instruction):
+    if not olds and re.search(r"function|method|class", instruction):
         olds = [each.text for each in defined[:1]]
     if not olds and "shadow" in instruction:
         olds = [each for each in local if each in builtins]

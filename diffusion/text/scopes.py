@@ -217,7 +217,8 @@ class Scopes:
 
     @cached_property
     def _bindings(self) -> list[Binding]:
-        found = (self._binding(node) for node in self._nodes if node.type in NAMES)
+        # The parser makes up a name with no text where one is missing.
+        found = (self._binding(node) for node in self._nodes if node.type in NAMES and node.text)
         return [each for each in found if each]
 
     @cached_property

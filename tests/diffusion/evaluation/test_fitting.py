@@ -14,7 +14,7 @@ from diffusion.evaluation.validation import Split, Verdict, refit_decoder, refit
 from diffusion.models.calibration import DecoderCalibration, RepairCalibration, Thresholds
 from diffusion.tasks.reading import Splice
 from diffusion.tasks.repair import Proposal
-from diffusion.text.evidence import Change
+from diffusion.text.evidence import Correction
 
 STRICT = DecoderCalibration({"support": 1.0}, Thresholds(0, 0, 0.9))
 REPAIR = RepairCalibration({}, {"near gain": 0.5, "number": 0}, 0.6, 0.9)
@@ -39,7 +39,7 @@ def stub_or_code(right):
 
 
 def choice(gain, right, **features):
-    change = Change(Edit(0, 1, "b"), "a", "b")
+    change = Correction(Edit(0, 1, "b"), "a", "b")
     return Choice(
         [Proposal(change, Splice(0, 1, [0]), {"near gain": gain, **features}, 0)], [right]
     )

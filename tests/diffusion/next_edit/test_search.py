@@ -5,7 +5,7 @@ import re
 import pytest
 
 from diffusion.api import Scores, Scoring
-from diffusion.evaluation.next_edits import Session, replay
+from diffusion.evaluation.next_edits import Buffer, replay
 from diffusion.next_edit import search
 from diffusion.next_edit.files import File
 from diffusion.project.files import Entry
@@ -23,19 +23,19 @@ def agreeable(task):
 
 
 def started(text, name="app.py", project=(), answer=agreeable):
-    session = Session(name, version(text, False, False).split("\n"), project, answer)
-    session.edit(0, len(session.lines), version(text, True, False).split("\n"))
-    return session
+    buffer = Buffer(name, version(text, False, False).split("\n"), project, answer)
+    buffer.edit(0, len(buffer.lines), version(text, True, False).split("\n"))
+    return buffer
 
 
 def followed(text, *arguments, **options):
-    session, row = started(text, *arguments, **options), text.count("\n", 0, text.index("«"))
+    buffer, row = started(text, *arguments, **options), text.count("\n", 0, text.index("«"))
     for _ in range(12):
-        if offer := session.ask(row)[0]:
-            new = edits.apply("\n".join(session.lines), [offer.edit])
-            session.edit(0, len(session.lines), new.split("\n"))
+        if offer := buffer.ask(row)[0]:
+            new = edits.apply("\n".join(buffer.lines), [offer.edit])
+            buffer.edit(0, len(buffer.lines), new.split("\n"))
             row = offer.rows.start
-    return "\n".join(session.lines)
+    return "\n".join(buffer.lines)
 
 
 RENAMES = {
@@ -200,8 +200,8 @@ def test_a_new_name_is_imported_as_the_project_does(name, other, text):
     ("typed", "offered"), [("tot", False), ("amount_", False), ("amount", True)]
 )
 def test_nothing_follows_a_word_that_is_half_typed(typed, offered):
-    session = started(f"def f(total):\n    «n→{typed}» = 1\n    return n\n")
-    file = File("a.py", language_of("py"), session.lines, session.history.changes)
+    buffer = started(f"def f(total):\n    «n→{typed}» = 1\n    return n\n")
+    file = File("a.py", language_of("py"), buffer.lines, buffer.history.changes)
     assert (
         bool(search.candidates(search.Cursor(file, 1, 4 + len(typed)), [file], [], {})) == offered
     )
@@ -209,8 +209,8 @@ def test_nothing_follows_a_word_that_is_half_typed(typed, offered):
 
 def test_a_replay_judges_offers_by_what_the_author_went_on_to_do():
     text = "def f():\n    «a→b» = 1\n    g(‹a→b›)\n    h(a)\n"
-    session = Session("a.py", version(text, False, False).split("\n"), [], agreeable)
-    results = list(replay(session, version(text, True, True).split("\n")))
+    buffer = Buffer("a.py", version(text, False, False).split("\n"), [], agreeable)
+    results = list(replay(buffer, version(text, True, True).split("\n")))
     assert [e["passed"] for e in results if "offers that the author made" in e["rows"]] == [
         True,
         False,

@@ -64,6 +64,13 @@ def test_a_typo_is_mended_with_its_reason_and_nothing_else_changes(engine):
     assert results(engine, "repair", f"«{WRAPPING}»")[0] == []
 
 
+@pytest.mark.parametrize(("defined", "used"), [("body", "bdoy"), ("bdoy", "body")])
+def test_of_two_spellings_the_word_wins(engine, defined, used):
+    text = "def lines(text):\n    {} = text.strip()\n    return {}.splitlines()\n"
+    texts, _ = results(engine, "repair", f"«{text.format(defined, used)}»")
+    assert texts == [text.format("body", "body")]
+
+
 def test_the_project_says_how_a_name_is_spelled(engine):
     text = "def close(shop):\n    shop.setle_ledger()\n    shop.lock()\n"
     for spelling in ("setle_ledger", "settle_ledger"):

@@ -33,8 +33,8 @@ def test_with_no_instruction_only_better_code_is_offered(engine):
 
 def test_an_instruction_guides_the_rewrite_and_stays_out_of_it(engine):
     text = "def pick(a, b):\n    «return max(a, b)»\n"
-    texts, preferred = results(engine, "rewrite", text, instruction="return the\nminimum")
-    assert (texts[0], preferred) == ("return min(a, b)", False)
+    texts, _ = results(engine, "rewrite", text, instruction="use\nmin")
+    assert texts[0] == "return min(a, b)"
     assert not any("#" in each for each in texts)
 
 

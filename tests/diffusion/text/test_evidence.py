@@ -1,6 +1,7 @@
 """The changes that repair may propose, and what the code says of them."""
 
 import random
+import re
 
 import pytest
 
@@ -51,3 +52,10 @@ def test_the_two_ways_to_find_near_spellings_agree():
     for _ in range(500):
         one, other = ("".join(rng.choices("ab_", k=rng.randint(1, 4))) for _ in range(2))
         assert one_letter_apart(one, other) == (other in one_letter_from(one)), (one, other)
+
+
+def test_code_with_any_word_missing_has_evidence():
+    text = "def f(rows):\n    for row in rows:\n        for x in row:\n            y = x\n"
+    for word in re.finditer(r"\w+|\S", text):
+        evidence = Evidence("python", "", text[: word.start()] + text[word.end() :], "", Hints())
+        assert all(evidence.features(each) for each in evidence.changes())

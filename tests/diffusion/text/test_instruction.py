@@ -15,6 +15,7 @@ LOOP = "n = 0\nfor x in xs:\n    n += x"
         ("use a list comprehension", LOOP, "n = len(xs)", "does not use a comprehension"),
         ("use sum", LOOP, LOOP + "\nsum(xs)", "still has the loop"),
         ("use sum", LOOP, "n = sum(xs)", None),
+        ("use abs()", "-n", "abs(-n)", "puts `abs` beside the old code, and not in its place"),
         ("use b() instead of a", "a(1)", "a(b(1))", "still has `a`"),
         ("catch OSError", "f()", "try:\n  f()\nexcept KeyError:\n  pass", "does not use `OSError`"),
         ("do not use a comprehension", "f()", "g()", None),
@@ -29,7 +30,7 @@ def test_what_is_named_must_be_there_and_what_it_replaces_gone(instruction, old,
     ("new", "failure", "sure"),
     [
         ('ys = [x["id"] for x in xs if not x.old and x.n > 5]', None, True),
-        ('ys = [x["id"] for x in xs if x.old and x.n > 5]', None, False),
+        ('ys = [x["id"] for x in xs if x.old and x.n > 5]', "drops a condition", False),
         ('ys = [x["id"] for x in xs if not x.old and x.n >= 5]', None, False),
         ('ys = [x["id"] for x in xs if not x.old and 5 > x.n]', None, False),
         ('ys = [x["id"] + 1 for x in xs if not x.old and x.n > 5]', None, False),
@@ -56,6 +57,11 @@ def test_the_benchmarks_python_cases_pass_with_their_solutions_alone():
             "use all()",
             "for x in xs:\n        if x < 2:\n            return False\n    return True",
             "return all(x < 2 for x in xs)",
+        ),
+        (
+            "retry on OSError",
+            "x = xs.read()",
+            "try:\n        x = xs.read()\n    except OSError:\n        x = 0",
         ),
         ("use startswith", "return xs.find('a') != 0", "return xs.startswith('a')"),
         (
