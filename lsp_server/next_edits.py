@@ -12,6 +12,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 from diffusion.next_edit import search
 from diffusion.next_edit.files import File, NextEdit
 from diffusion.settings.private_keys import find_private_key
+from diffusion.text.edits import line_end_of
 from diffusion.text.languages import language_of
 from diffusion.text.units import shared_ends
 from lsp_server.actions import Position, quoted
@@ -47,9 +48,14 @@ class NextEdits:
         self._pending: asyncio.Task[_Offer | None] | None = None
         self._offer: _Offer | None = None
 
-    def supersede(self) -> None:
+    def make_way(self) -> None:
+        """Stop the search under way. It starts again once ghost text has had its turn."""
         if self._pending:
             self._pending.cancel()
+
+    def supersede(self) -> None:
+        self.make_way()
+        self._pending = None
 
     def notice_change(self, document: Document | None) -> None:
         self.supersede()
@@ -64,6 +70,8 @@ class NextEdits:
             raise JsonRpcInvalidParams(f"bad parameters: {error}") from None
         document, reason = await self._state.look_up(params.text_document.uri)
         if not document or reason or params.text_document.version not in (None, document.version):
+            return {"edits": []}
+        if self._state.settings.manual_only:
             return {"edits": []}
         # Another's client may apply an edit to the current file, whichever it is meant for.
         offer = await self._find(
@@ -87,7 +95,9 @@ class NextEdits:
         place = f"line {found.rows.start + 1}" + f" of {found.file.name}" * (other is not document)
         old, new = (quoted(each.split("\n")) for each in (found.old, found.new))
         target = types.OptionalVersionedTextDocumentIdentifier(other.uri, other.version)
-        edit = types.WorkspaceEdit(document_changes=[types.TextDocumentEdit(target, [offer.edit])])
+        text = offer.edit.new_text.replace("\n", line_end_of(other.after()))
+        made = types.TextDocumentEdit(target, [types.TextEdit(offer.edit.range, text)])
+        edit = types.WorkspaceEdit(document_changes=[made])
         title = f"Mezzo: Next edit, at {place}: {old} to {new}"
         return [types.CodeAction(title, kind=types.CodeActionKind.RefactorRewrite, edit=edit)]
 
@@ -108,11 +118,14 @@ class NextEdits:
         self.supersede()
         if not self._state.settings.next_edits:
             return None
-        self._pending = task = asyncio.create_task(self._search(document, cursor, anywhere))
-        try:
-            await asyncio.wait([task])
-        finally:
-            task.cancel()
+        while True:
+            self._pending = task = asyncio.create_task(self._search(document, cursor, anywhere))
+            try:
+                await asyncio.wait([task])
+            finally:
+                task.cancel()
+            if not task.cancelled() or self._pending is not task:
+                break
         if task.cancelled() or not (offer := task.result()):
             return None
         # A file may have been closed or protected meanwhile.

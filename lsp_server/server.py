@@ -38,7 +38,7 @@ class Server(LanguageServer):
         self._state = State(documents, editor, configuration)
         self._reviser = actions.Reviser(self._state)
         self._next_edits = next_edits.NextEdits(self._state)
-        completer = Completer(self._state, params.client_info, self._next_edits.supersede)
+        completer = Completer(self._state, params.client_info, self._next_edits.make_way)
 
         self._on(types.INITIALIZED, lambda _: configuration.pull())
         self._on(types.WORKSPACE_DID_CHANGE_CONFIGURATION, configuration.did_change)

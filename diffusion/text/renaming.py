@@ -77,7 +77,9 @@ def rename(
 
 def _refusal(scopes: Scopes, chosen: Sequence[Name], renames: Mapping[str, str]) -> str | None:
     variables, others = {each.variable for each in chosen}, set(scopes.names) - set(chosen)
-    if any(each.variable in variables for each in others):
+    # A use that the parser could tie to no variable may be of this one.
+    loose = (e for e in others if e.text in renames and e.role == "use" and not e.variable)
+    if any(each.variable in variables for each in others) or any(loose):
         return USED_OUTSIDE
     if len(set(renames.values())) < len(renames):
         return TAKEN

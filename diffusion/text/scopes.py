@@ -42,6 +42,7 @@ _DECLARING_ALL = re.compile(
     r"\w*parameters|typed_parameter|as_pattern_target|preproc_params|namespace_import"
     r"|(import|global|nonlocal)_statement|import_(clause|declaration)|use_declaration"
 )
+_OUTER = ("global_statement", "nonlocal_statement")
 _MEMBER_FIELDS = ("attribute", "field", "method", "property")
 _NAMING_A_MEMBER = re.compile(
     r"keyword_argument|method_invocation|field|(scoped|qualified)_\w+|jsx_\w+"
@@ -194,6 +195,10 @@ class Scopes:
         return max(reaching or around, key=lambda each: each.scope.start_byte, default=None)
 
     def _encloses(self, binding: Binding, use: Node) -> bool:
+        listed = binding.scope.child_by_field_name("parameters") if self._python else None
+        if listed and listed.start_byte <= use.start_byte < listed.end_byte:
+            # A default value is worked out in the scope around its function.
+            return False
         if self._python and binding.scope.type in CLASSES:
             # A method's body does not see the names of its class.
             inner = (each for each in self._ancestors(use) if each.type in FUNCTIONS | CLASSES)
@@ -219,7 +224,10 @@ class Scopes:
     def _bindings(self) -> list[Binding]:
         # The parser makes up a name with no text where one is missing.
         found = (self._binding(node) for node in self._nodes if node.type in NAMES and node.text)
-        return [each for each in found if each]
+        bindings = [each for each in found if each]
+        # What Python calls global or nonlocal is a variable of some scope farther out.
+        outer = {(e.name, e.scope) for e in bindings if self._parents[e.node][0].type in _OUTER}
+        return [each for each in bindings if (each.name, each.scope) not in outer]
 
     @cached_property
     def _uses(self) -> list[Node]:
@@ -263,7 +271,11 @@ class Scopes:
         # A function's own name belongs to the scope around it.
         own = parent.type in FUNCTIONS | CLASSES and field in ("name", "declarator")
         scopes = FUNCTIONS | CLASSES | COMPREHENSIONS
-        if not self._python:
+        statement = self._parents.get(parent, (parent, None))[0]
+        is_hoisted = statement.type == "variable_declaration" and text_of(statement).startswith(
+            "var "
+        )
+        if not self._python and not is_hoisted:
             scopes |= BLOCKS | LOOPS | HANDLERS
         outward = self._ancestors(parent if own else name)
         scope = next((each for each in outward if each.type in scopes), self._root)

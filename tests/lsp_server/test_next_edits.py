@@ -1,7 +1,7 @@
 """Next edits over the protocol."""
 
 import pytest
-from harness import position
+from harness import position, wait_until
 
 TEXT = "def f():\r\n    ▮old = 1\r\n    print('🦊', old)\r\n    return old\r\n"
 
@@ -57,8 +57,9 @@ def test_it_has_its_own_setting_and_is_off_in_protected_files(script, editors):
     assert ask(rename(editor.open(TEXT, "secrets/a.py"))) == []
     buffer = rename(editor.open(TEXT))
     assert ask(buffer)
-    editor.configure(nextEdits=False)
-    assert ask(buffer) == []
+    for settings in ({"manualOnly": True}, {"nextEdits": False}):
+        editor.configure(**settings)
+        assert ask(buffer) == []
     assert (
         editor.request("textDocument/copilotInlineEdit", {"position": 1})["error"]["code"] == -32602
     )
@@ -91,3 +92,15 @@ def test_an_editor_without_a_plugin_gets_a_code_action_even_for_another_file(
     )
     user.change(*change["edits"][0]["range"].values(), change["edits"][0]["newText"])
     assert actions() == []
+
+
+def test_ghost_text_comes_first_and_the_next_edit_after_it(script, editors):
+    script.gives("1")
+    buffer = editors().open("def f(a▮):\n    pass\nslow = f(0)\n").ready()
+    buffer.type(", b ")
+    params = {"textDocument": {"uri": buffer.uri}, "position": buffer.cursor}
+    waiting = buffer.editor.begin("textDocument/copilotInlineEdit", params)
+    wait_until(lambda: any("slow" in each["prefix"] for each in script.requests))
+    assert buffer.fills() == ["1"]
+    script.release()
+    assert [each["text"] for each in buffer.editor.reply(waiting)["result"]["edits"]] == [", 1"]

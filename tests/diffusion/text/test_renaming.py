@@ -4,7 +4,9 @@ import re
 
 import pytest
 
+from diffusion.text.languages import language_of
 from diffusion.text.renaming import TAKEN, USED_OUTSIDE, rename
+from diffusion.text.scopes import Scopes
 
 AREA = "def area(box):\n    «w, h = box.w, box.h\n    return f(w=w) * h, [w for w in 'w']»\n"
 
@@ -68,3 +70,22 @@ def test_a_shorthand_property_keeps_its_key():
 
 def test_a_name_that_callers_may_use_is_not_sure():
     assert not renamed("«def f(size):\n    return size»\n", "rename size to count").is_sure
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("py", "def f():\n    X = 0\n    def g():\n        nonlocal X\n        X = X + 1\n"),
+        ("js", "function f(a) { if (a) { var X = 1; } return X; }"),
+    ],
+)
+def test_a_variable_is_followed_into_and_out_of_inner_scopes(language, text):
+    parsed = Scopes(language_of(language), text)
+    assert len({each.variable for each in parsed.names if each.text == "X"} - {None}) == 1
+    assert all(each.variable for each in parsed.names if each.text == "X")
+
+
+def test_a_default_value_belongs_to_the_scope_outside():
+    names = Scopes(language_of("py"), "def f(x):\n    return lambda x=x: x\n").names
+    outer, inner, default, use = (each.variable for each in names[1:])
+    assert outer == default != inner == use
