@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, takewhile
 from pathlib import Path
@@ -21,6 +22,8 @@ from diffusion.text.languages import language_of
 
 MOST_BYTES, MOST_FILES = 50_000_000, 10_000
 """Of a larger project, the files that are nearest to the cursor's are taken."""
+CLOCK_TICK = 10_000_000
+"""The nanoseconds by which a file's times may lag behind the clock."""
 
 Stamp = tuple[int, ...]
 
@@ -40,6 +43,7 @@ class ProjectIndex:
     ) -> None:
         """Read the files that have changed, and forget those that are gone or now protected."""
         policy, entries = settings.policy([str(self.root)]), {}
+        started = time.time_ns() - CLOCK_TICK
         try:
             stamps = dict(self._files(near, settings, policy))
         except (MezzoError, OSError):
@@ -52,7 +56,8 @@ class ProjectIndex:
             if entry := self.entries.get(name) if known else self._read(name, policy):
                 entries[name] = entry
         rules = {each for name in stamps for each in _ignore_files(name)}
-        stamps |= {name: self._stamp(name) for name in rules}
+        # A rule that was written during the scan may have come too late for its listing.
+        stamps |= {e: stamp for e in rules if (stamp := self._stamp(e))[-1:] < (started,)}
         changed = entries != self.entries
         self.entries, self._stamps, self.changes = entries, stamps, self.changes + changed
 

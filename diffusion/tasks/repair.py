@@ -1,5 +1,6 @@
 """Repair: propose small changes, have the model score the likeliest, and make the clear ones."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -26,6 +27,8 @@ RIVAL_CHARACTERS = 80
 """Changes that are so near, or that share a name, may be two ways to mend one fault."""
 HOPELESS = -12.0
 """The log-odds below which a change is not scored any further."""
+
+_TO_ITSELF = re.compile(r"(?m)^[ \t]*(\w+) = \1;?$")
 
 
 @dataclass
@@ -92,7 +95,11 @@ def weigh(job: Job, reading: Reading, proposals: Sequence[Proposal]) -> Work[lis
     weights, shortlist = job.model.calibration.repair.weights, list[Proposal]()
     for each in proposals[: 4 * SHORTLIST[job.effort]]:
         crowded = sum(other.splice.start == each.splice.start for other in shortlist) >= PER_PLACE
-        if not crowded and _added_errors(job, each.change) <= 0:
+        if (
+            not crowded
+            and not _assigns_to_itself(job, each.change)
+            and _added_errors(job, each.change) <= 0
+        ):
             shortlist.append(each)
         if len(shortlist) == SHORTLIST[job.effort]:
             break
@@ -183,6 +190,11 @@ def _before_mends(edit: Edit, mends: Sequence[_Mend]) -> Edit | None:
 def _are_rivals(one: Correction, other: Correction) -> bool:
     shared = any(map(str.isidentifier, {one.old, one.new} & {other.old, other.new}))
     return shared or abs(one.edit.start - other.edit.start) <= RIVAL_CHARACTERS
+
+
+def _assigns_to_itself(job: Job, change: Correction) -> bool:
+    new = edits.apply(job.text, [change.edit])
+    return len(_TO_ITSELF.findall(new)) > len(_TO_ITSELF.findall(job.text))
 
 
 def _added_errors(job: Job, change: Correction) -> int:

@@ -140,6 +140,13 @@ def _free(job: Job, strength: float, hints: Hints) -> Work[Outcome]:
             )
         else:
             texts = yield from within(from_scratch(job, LIKENESS), 0.3, 0.7)
+    # The same words in a better order beat a repair, which can change only one of them.
+    if (
+        texts
+        and texts[0] != job.text
+        and sorted(UNIT.findall(texts[0])) == sorted(UNIT.findall(job.text))
+    ):
+        mended = Outcome([], False)
     drafts = _distinct([job.text, *mended.texts, *texts])[1 + len(mended.texts) :]
     failures = {text: checks.of_rewrite(text) for text in drafts}
     passed = [text for text, failure in failures.items() if not failure][:ALTERNATIVES]

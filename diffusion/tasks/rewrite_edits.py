@@ -39,7 +39,7 @@ def edited(
             passes += 1
             yield 1 - math.exp(-passes / (size + 8))
         for text, log_probability in texts:
-            text = _in_style(indented(text, margin).strip(), job.text)
+            text = _in_style(indented(text, margin).strip(), f"\n{margin}{job.text}")
             found.setdefault(text, log_probability)
         if will_do(list(found)) or search.rows > MOST_ROWS[job.effort]:
             break

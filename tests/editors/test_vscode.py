@@ -135,7 +135,7 @@ def test_repair_rewrite_and_fill_with_the_real_model(real, launch_code):
             ".action-widget .monaco-list-row", has_text="Rewrite selection"
         ).wait_for()
         code.press("Enter")
-        code.page.get_by_placeholder("A hint for the model").press("Enter")
+        code.page.get_by_placeholder("What to change").press("Enter")
         code.choose(choice)
         code.focused_on("other.py")
     code.holds("total = 0")
