@@ -137,9 +137,10 @@ def _mend(original: Job, hints: Hints) -> Work[list[_Mend]]:
         if not weighed:
             break
         best, probability = likeliest(weighed, calibration.weights)
+        if probability < calibration.shown:
+            break
         edit, text = best.change.edit, edits.apply(job.text, [best.change.edit])
-        checks = Checks(job.language, job.prefix, job.text, job.suffix)
-        if probability < calibration.shown or checks.of_repair(text):
+        if Checks(job.language, job.prefix, job.text, job.suffix).of_repair(text):
             break
         # A cursor or a diagnostic may be there for another reason, so neither makes it sure.
         unaided, certainty = likeliest([replace(e, hinted=0) for e in weighed], calibration.weights)

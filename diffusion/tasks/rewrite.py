@@ -52,9 +52,10 @@ def rewrite(job: Job, instruction: str, strength: float, hints: Hints) -> Work[O
 
 def _instructed(job: Job, instruction: str, strength: float) -> Work[Outcome]:
     checks = _checks(job, instruction)
-    renamed = rename(job.language, job.prefix, job.text, job.suffix, instruction)
-    if renamed and not checks.instruction.constructs:
-        refusal = renamed.refusal or checks.of_rename(renamed.text)
+    if not checks.instruction.constructs and (
+        renamed := rename(job.language, job.prefix, job.text, job.suffix, instruction)
+    ):
+        refusal = renamed.refusal or checks.of_repair(renamed.text)
         return (
             Outcome([], False, [refusal]) if refusal else Outcome([renamed.text], renamed.is_sure)
         )
@@ -93,14 +94,14 @@ def _told(job: Job, instruction: str, strength: float) -> Work[Outcome]:
             return UNCHANGED
         if not asked.is_checked and not (asked.is_echoed_by(text) and text == favourite):
             return NO_SIGN
-        failed = asked.unmet(text) or checks.of_rewrite(text)
+        if failed := asked.unmet(text) or checks.of_rewrite(text):
+            return failed
+        doubts = checks.doubts(text)
         # Where the model had to be pushed, and not all is understood, nothing may be in doubt.
-        if not failed and text != favourite and not asked.is_plain and checks.doubts(text):
+        if doubts and text != favourite and not asked.is_plain:
             return LOOSE
-        is_loose = (
-            asked.constructs or LOOP in [e.pattern for e in asked.replaced]
-        ) and checks.doubts(text) > MOST_DOUBTS
-        return failed or (LOOSE if is_loose else None)
+        only_the_form = asked.constructs or LOOP in [each.pattern for each in asked.replaced]
+        return LOOSE if only_the_form and doubts > MOST_DOUBTS else None
 
     if job.model.conventions.causal and strength == 1:
         texts = yield from edited(

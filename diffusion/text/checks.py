@@ -87,9 +87,6 @@ class Checks:
         )
         return self._first(text, *checks, self._adds_unasked, self._loses_a_detail)
 
-    def of_rename(self, text: str) -> str | None:
-        return self._first(text, self._breaks)
-
     def doubts(self, text: str) -> int:
         """Count the details of the original that a rewrite loses, and those that it makes up."""
         if self.instruction.flattens and self._has_same_paths(self._version(text)):
@@ -119,7 +116,7 @@ class Checks:
         )
 
     def of_repair(self, text: str) -> str | None:
-        """A repair changes single words, and may well take a wrong call or assignment away."""
+        """Judge a change of single words, which may well take a call or an assignment away."""
         return self._first(text, self._breaks)
 
     def _first(self, text: str, *checks: Callable[[Version], str | None]) -> str | None:

@@ -102,20 +102,6 @@ class Syntax:
         nodes = [node for node in near if node.type == "identifier"]
         return {(node.text or b"").decode(errors="replace") for node in nodes}
 
-    def prose(self, fill: str) -> list[tuple[int, int]]:
-        """Return the spans, in bytes from the fill's start, of comments and strings' contents."""
-        if self._grammar is None:
-            return []
-        start, end = len(self._prefix), len(self._prefix) + len(fill.encode())
-        spans, nodes = [], [self._parse(fill)]
-        while nodes:
-            node = nodes.pop()
-            if re.search(r"comment|string_(\w+_)?(content|fragment)", node.type):
-                spans.append((max(0, node.start_byte - start), node.end_byte - start))
-            else:
-                nodes += [n for n in node.children if n.start_byte < end and n.end_byte > start]
-        return spans
-
     def function(self) -> tuple[int, int]:
         """Count the lines above and below the hole's own in the innermost function around it."""
         if self._grammar is None:
